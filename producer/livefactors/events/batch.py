@@ -1,0 +1,64 @@
+"""Events as columns: the only thing that the learner takes, from a topic or from a file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    users: pa.StringArray
+    items: pa.StringArray
+    ratings: NDArray[np.float64]
+    """NaN marks a click."""
+    times: NDArray[np.float64]
+    """Epoch seconds."""
+    weights: NDArray[np.float32]
+    """How much interest each event shows, where a plain click is 1."""
+
+    @classmethod
+    def of(
+        cls,
+        users: Sequence[str],
+        items: Sequence[str],
+        ratings: ArrayLike = np.nan,
+        times: ArrayLike = 0.0,
+        weights: ArrayLike = 1.0,
+    ) -> Self:
+        """A batch from plain sequences. A single number stands for a whole column."""
+        size = len(users)
+        return cls(
+            pa.array(users, pa.string()),
+            pa.array(items, pa.string()),
+            np.full(size, ratings, np.float64),
+            np.full(size, times, np.float64),
+            np.full(size, weights, np.float32),
+        )
+
+    @classmethod
+    def concat(cls, batches: Sequence[Self]) -> Self:
+        if len(batches) < 2:
+            return batches[0] if batches else cls.of([], [])
+        return cls(
+            pa.concat_arrays([batch.users for batch in batches]),
+            pa.concat_arrays([batch.items for batch in batches]),
+            np.concatenate([batch.ratings for batch in batches]),
+            np.concatenate([batch.times for batch in batches]),
+            np.concatenate([batch.weights for batch in batches]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.ratings)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
+        """The events picked by a slice, a mask or an array of positions."""
+        if isinstance(rows, slice):
+            users, items = self.users[rows], self.items[rows]
+        else:
+            rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+            users, items = self.users.take(rows), self.items.take(rows)
+        return type(self)(users, items, self.ratings[rows], self.times[rows], self.weights[rows])

@@ -1,0 +1,1 @@
+"""Connections to Kafka, its topics, and whole record batches in and out."""

@@ -1,0 +1,3 @@
+from livefactors.cli.main import main
+
+main()
