@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 import msgspec.inspect as types
 from click.core import ParameterSource
 
@@ -77,7 +78,7 @@ def default_text(field: types.Field) -> str:
         return "on" if field.default else "off"
     if isinstance(field.default, tuple):
         return ",".join(field.default)
-    return "" if field.default in (None, types.NODEFAULT) else str(field.default)
+    return "" if field.default in (None, msgspec.NODEFAULT) else str(field.default)
 
 
 class _Commas(click.ParamType[str]):
