@@ -1,0 +1,75 @@
+"""How one topic's records are laid out, and what their types mean."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from livefactors.errors import LivefactorsError
+from livefactors.events.settings import RecordSettings
+
+ROLES = ("user", "item", "rating", "type", "timestamp")
+
+Path = tuple[str, ...]
+
+
+class TopicMapping(msgspec.Struct, frozen=True):
+    paths: dict[str, Path]
+    """Where each role's field is. A role that is switched off has none."""
+    types: dict[str, str]
+    holds_clicks: bool
+
+    def name(self, role: str) -> str:
+        return ".".join(self.paths.get(role, (role,)))
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self, order="sorted")).hexdigest()[:16]
+
+
+def mappings(settings: RecordSettings, topics: Sequence[str]) -> dict[str, TopicMapping]:
+    """An entry such as `clicks:user=visitor` holds for that topic alone, and wins there."""
+    for topic in settings.click_topic:
+        if topic not in topics:
+            raise LivefactorsError(f"--click-topic: {topic!r} is not one of the topics in --topic.")
+    return {
+        topic: TopicMapping(
+            _paths(_entries_for(topic, topics, settings.fields)),
+            _entries_for(topic, topics, settings.types),
+            topic in settings.click_topic,
+        )
+        for topic in topics
+    }
+
+
+def _entries_for(topic: str, topics: Sequence[str], entries: Mapping[str, str]) -> dict[str, str]:
+    shared, own = {}, {}
+    for key, value in entries.items():
+        prefix, colon, rest = key.partition(":")
+        if not colon or prefix not in topics:  # a type's name may hold a colon
+            shared[key] = value
+        elif prefix == topic:
+            own[rest] = value
+    return shared | own
+
+
+def _paths(fields: dict[str, str]) -> dict[str, Path]:
+    for key in fields.keys() - ROLES:
+        raise LivefactorsError(
+            f"--fields: {key!r} is not one of {', '.join(ROLES)}, alone or after a topic and a colon."
+        )
+    # A field that was given to one role no longer plays the role of its own name.
+    taken = {name.partition(".")[0] for name in fields.values()}
+    names = {role: role for role in ROLES if role not in taken} | fields
+    paths = {
+        role: tuple(step.replace("\\.", ".") for step in re.split(r"(?<!\\)\.", name))
+        for role, name in names.items()
+        if name
+    }
+    for role in ("user", "item"):
+        if role not in paths:
+            raise LivefactorsError(f"--fields: name the field that holds the {role}.")
+    for role, path in paths.items():
+        if any(other != role and found[: len(path)] == path for other, found in paths.items()):
+            raise LivefactorsError(f"--fields: {names[role]!r} is used for more than the {role}.")
+    return paths

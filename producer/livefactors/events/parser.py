@@ -1,0 +1,161 @@
+"""Parses records' JSON into one list of Python values for each role."""
+
+from collections import defaultdict
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from livefactors.compiled import compiled
+from livefactors.events.limits import MAX_NESTING, MAX_RECORD_BYTES
+from livefactors.events.mapping import ROLES, Path, TopicMapping
+from livefactors.events.records import Records
+from livefactors.events.verdicts import Verdict
+
+_NEWLINE, _SPACE, _QUOTE, _BACKSLASH, _OPEN_LIST, _CLOSE_LIST, _OPEN, _CLOSE = b'\n "\\[]{}'
+_SHAPES = {
+    "user": str | int | float | None,
+    "item": str | int | float | None,
+    "rating": float | str | None,
+    "type": str | int | None,
+    "timestamp": float | str | None,
+}
+
+
+class Parsed(NamedTuple):
+    values: dict[str, list[Any]]
+    """None stands where a record lacks the field, or could not be parsed."""
+    verdicts: NDArray[np.uint8]
+    complaints: dict[int, str]
+
+
+class Parser:
+    def __init__(self, mapping: TopicMapping) -> None:
+        self._attributes: dict[str, list[str]] = {}
+        self._shape = self._struct_for(mapping.paths, [])
+        self._decoder = msgspec.json.Decoder(self._shape)
+
+    def parse(self, records: Records) -> Parsed:
+        verdicts = np.zeros(len(records), np.uint8)
+        lines, ends = _as_lines(records.data, records.index, verdicts)
+        complaints: dict[int, str] = {}
+        objects = self._decode(memoryview(lines), ends, 0, len(records), verdicts, complaints)
+        return Parsed({role: self._column(objects, role) for role in ROLES}, verdicts, complaints)
+
+    def _decode(
+        self,
+        lines: memoryview,
+        ends: NDArray[np.int64],
+        first: int,
+        stop: int,
+        verdicts: NDArray[np.uint8],
+        complaints: dict[int, str],
+    ) -> list[Any]:
+        """Decode many lines in one call, and halve the range to find a bad one."""
+        text = lines[ends[first] : ends[stop]]
+        try:
+            if stop - first == 1:
+                return [self._decoder.decode(text)]
+            if len(objects := self._decoder.decode_lines(text)) == stop - first:
+                return objects
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            if stop - first == 1:
+                mistyped = isinstance(error, msgspec.ValidationError)
+                verdicts[first] = Verdict.WRONG_TYPE if mistyped else Verdict.INVALID_JSON
+                complaints[first] = str(error)
+                return [self._shape()]
+        middle = (first + stop) // 2
+        left = self._decode(lines, ends, first, middle, verdicts, complaints)
+        return left + self._decode(lines, ends, middle, stop, verdicts, complaints)
+
+    def _column(self, objects: list[Any], role: str) -> list[Any]:
+        if role not in self._attributes:
+            return [None] * len(objects)
+        outermost, *inner = self._attributes[role]
+        column = list(map(attrgetter(outermost), objects))
+        for attribute in inner:
+            column = [getattr(parent, attribute, None) for parent in column]
+        return column
+
+    def _struct_for(self, paths: dict[str, Path], above: list[str]) -> type[msgspec.Struct]:
+        """A type that holds just the mapped fields, so that the parser skips all others."""
+        branches: dict[str, dict[str, Path]] = defaultdict(dict)
+        for role, path in paths.items():
+            branches[path[0]][role] = path[1:]
+        fields = []
+        for number, (name, branch) in enumerate(branches.items()):
+            attribute = f"field{number}"
+            (role, rest), *_ = branch.items()
+            shape: Any = _SHAPES[role]
+            if rest:
+                shape = self._struct_for(branch, [*above, attribute]) | None
+            else:
+                self._attributes[role] = [*above, attribute]
+            fields.append((attribute, shape, msgspec.field(default=None, name=name)))
+        return msgspec.defstruct("Event", fields, gc=False)
+
+
+@compiled
+def _as_lines(
+    data: NDArray[np.uint8], index: NDArray[np.void], verdicts: NDArray[np.uint8]
+) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """The values as JSON Lines, with `{}` for each that is refused, and the lines' bounds.
+
+    Every line starts with `{` and ends with `}`. No JSON text has those two side by side, so one
+    record cannot run into the next.
+    """
+    room = index[-1]["value_end"] - index[0]["value_start"] if len(index) else 0
+    lines = np.empty(room + 3 * len(index), np.uint8)
+    ends = np.zeros(len(index) + 1, np.int64)
+    at = 0
+    for row in range(len(index)):
+        start, end = index[row]["value_start"], index[row]["value_end"]
+        while start < end and data[start] <= _SPACE:
+            start += 1
+        while start < end and data[end - 1] <= _SPACE:
+            end -= 1
+        verdicts[row] = _outline(data, start, end)
+        if verdicts[row]:
+            lines[at], lines[at + 1] = _OPEN, _CLOSE
+            at += 2
+        else:
+            for byte in range(np.uint64(end - start)):  # unsigned, so that it is vectorised
+                lines[np.uint64(at) + byte] = data[np.uint64(start) + byte]
+            at += end - start
+        lines[at] = _NEWLINE
+        ends[row + 1] = at = at + 1
+    return lines, ends
+
+
+@compiled
+def _outline(data: NDArray[np.uint8], start: int, end: int) -> int:
+    if start == end:
+        return Verdict.EMPTY.value
+    if end - start > MAX_RECORD_BYTES:
+        return Verdict.TOO_LARGE.value
+    if data[start] != _OPEN or data[end - 1] != _CLOSE:
+        return Verdict.INVALID_JSON.value
+    if end - start > 2 * MAX_NESTING and _nesting(data, start, end) > MAX_NESTING:
+        return Verdict.TOO_DEEP.value
+    return Verdict.EVENT.value
+
+
+@compiled
+def _nesting(data: NDArray[np.uint8], at: int, end: int) -> int:
+    depth = deepest = 0
+    in_string = False
+    while at < end:
+        byte = data[at]
+        if byte == _QUOTE:
+            in_string = not in_string
+        elif in_string:
+            at += 1 if byte == _BACKSLASH else 0
+        elif byte in (_OPEN, _OPEN_LIST):
+            depth += 1
+            deepest = max(deepest, depth)
+        elif byte in (_CLOSE, _CLOSE_LIST):
+            depth -= 1
+        at += 1
+    return deepest

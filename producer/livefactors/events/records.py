@@ -1,0 +1,37 @@
+"""Records as they come off a partition, in columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+RECORD = np.dtype(
+    [
+        ("offset", np.int64),
+        ("time", np.float64),
+        ("key_start", np.int64),
+        ("key_end", np.int64),
+        ("value_start", np.int64),
+        ("value_end", np.int64),
+    ]
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Records:
+    """A null key or value reads as an empty one."""
+
+    data: NDArray[np.uint8]
+    index: NDArray[np.void]
+    """A `RECORD` for each: where in `data` its key and value are."""
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def key(self, row: int) -> bytes:
+        record = self.index[row]
+        return self.data[record["key_start"] : record["key_end"]].tobytes()
+
+    def value(self, row: int) -> bytes:
+        record = self.index[row]
+        return self.data[record["value_start"] : record["value_end"]].tobytes()
