@@ -1,0 +1,36 @@
+# Each target sets up what it needs in .venv. Only Python 3.11 or later must be installed.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench soak
+
+demo: .venv/has-package
+	@$(BIN)/livefactors demo $(ARGS)
+
+test: .venv/has-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/has-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: .venv/has-dev
+	$(BIN)/python -m tests.soak $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or \
+		sys.exit("Python 3.11 or later is needed. Name one, as in: make PYTHON=python3.13")'
+	$(PYTHON) -m venv .venv
+
+.venv/has-package: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/has-dev .venv/has-bench: .venv/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@ .venv/has-package
