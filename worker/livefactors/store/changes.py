@@ -1,0 +1,39 @@
+"""The token that names each commit, and the log of the items that each one changed."""
+
+import secrets
+import time
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from livefactors.store.keys import Keys
+
+_LOG_BYTES = 4 << 20
+
+
+def next_token(token: bytes | None) -> bytes:
+    """A count and a random part, so that it cannot recur after a fail-over. It is a stream id."""
+    count = int(token.partition(b"-")[0]) if token else 0
+    return b"%d-%d" % (count + 1, secrets.randbits(63))
+
+
+def log_entry(keys: Keys, token: bytes, items: NDArray[np.int32]) -> tuple[Any, ...]:
+    """The command that logs a commit. Many small commits are kept, or a few large ones."""
+    numbers = items.astype("<i4").tobytes()
+    length = max(_LOG_BYTES // (len(numbers) + 256), 16)
+    return ("XADD", keys.changes, "MAXLEN", length, token, "items", numbers, "time", time.time())
+
+
+def changes_since(client: Any, keys: Keys, token: bytes) -> tuple[bytes, NDArray[np.int32]] | None:
+    """The latest token, and the items changed after `token`. None if the log no longer has it."""
+    entries = client.xrange(keys.changes, token)
+    if not entries or entries[0][0] != token:
+        return None
+    numbers = b"".join(fields[b"items"] for _, fields in entries[1:])
+    return entries[-1][0], np.unique(np.frombuffer(numbers, "<i4"))
+
+
+def last_commit_time(client: Any, keys: Keys) -> float | None:
+    entries = client.xrevrange(keys.changes, count=1)
+    return float(entries[0][1][b"time"]) if entries else None

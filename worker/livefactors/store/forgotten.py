@@ -1,0 +1,27 @@
+"""Remembers forgotten users, without their ids, so that older events do not bring them back."""
+
+import hashlib
+from typing import Self
+
+import msgspec
+
+
+class TopicEnds(msgspec.Struct):
+    id: str
+    offsets: list[int]
+    """Where each partition ended, open transactions included."""
+
+
+class Tombstone(msgspec.Struct):
+    """These users' records are passed over up to these offsets."""
+
+    digests: list[str]
+    ends: dict[str, TopicEnds]
+
+    @classmethod
+    def decode(cls, stored: bytes) -> Self:
+        return msgspec.json.decode(stored, type=cls)
+
+
+def digest(salt: str, user: str) -> str:
+    return hashlib.blake2b(user.encode(), key=salt.encode(), digest_size=16).hexdigest()

@@ -1,0 +1,39 @@
+"""Every key name. docs/redis-layout.md says what each holds."""
+
+import re
+
+from livefactors.errors import LivefactorsError
+
+MODEL_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}"
+
+
+class Keys:
+    """All of a model's keys share one hash tag, and so one slot of a cluster.
+
+    An id only ever ends a key, so whatever it holds cannot reach another model or kind of key.
+    """
+
+    def __init__(self, model: str) -> None:
+        if not re.fullmatch(MODEL_NAME, model):
+            raise LivefactorsError("--model: use up to 100 letters, digits, dots, dashes and _.")
+        self.prefix = prefix = f"{{{model}}}:"
+
+        self.meta = prefix + "meta"
+        self.token = prefix + "token"
+        self.globals = prefix + "globals"
+        self.items = prefix + "items"
+        self.changes = prefix + "changes"
+        self.retired = prefix + "retired"
+        self.retired_version = prefix + "retired-version"
+
+        self.state = prefix + "state"
+        self.progress = prefix + "progress"
+        self.rejected = prefix + "rejected"
+        self.forgotten = prefix + "forgotten"
+        self.hold = prefix + "hold"
+        self.touched = prefix + "touched"
+
+        # Each of these is followed by an id.
+        self.user = prefix + "user:"
+        self.history = prefix + "history:"
+        self.item = prefix + "item:"
