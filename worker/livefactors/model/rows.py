@@ -81,6 +81,8 @@ class RowFormat:
                     ("mix", *per_horizon),
                     ("totals", *per_horizon),
                     ("uniform", _F4),
+                    ("known_items", _I8),
+                    ("odds", _F8, (NEGATIVES,)),
                     ("negatives", _I4, (NEGATIVES,)),
                     ("reservoirs", _I4, (len(HORIZONS), RESERVOIR)),
                 ),

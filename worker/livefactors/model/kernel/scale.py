@@ -1,0 +1,66 @@
+"""What the stream says of itself: the ratings' mean, spread and range, and the time.
+
+No one user can move any of these far, since every prediction rests on them.
+"""
+
+import math
+
+from livefactors.model.kernel.machine import Record, inlined
+
+OUTLIER_SPREADS = 12.0
+FIRST_RATING_LIMIT = 1000.0
+DOUBTS_PER_USER = 2
+FULL_VOICE = 30.0
+MEMORY = 1e6
+
+
+@inlined
+def spread(state: Record) -> float:
+    """The ratings' standard deviation, or their size while they are all alike."""
+    if state.variance > 1e-24:
+        return math.sqrt(state.variance)
+    return max(abs(state.mean), 1.0)  # type: ignore[no-any-return]
+
+
+@inlined
+def is_outlier(globals_: Record, state: Record, rating: float) -> bool:
+    if globals_.lowest <= rating <= globals_.highest:
+        return False
+    reach = OUTLIER_SPREADS * spread(state) if state.weight else FIRST_RATING_LIMIT
+    return bool(abs(rating - state.mean) > reach * (1 + state.doubt))
+
+
+@inlined
+def doubt_the_scale(state: Record, user: Record) -> None:
+    """Outliers from several users mean that the scale is wider than it seemed."""
+    if user.outliers < DOUBTS_PER_USER:
+        user.outliers += 1
+        state.doubt = 3 * state.doubt + 2
+
+
+@inlined
+def learn_scale(globals_: Record, state: Record, user: Record, rating: float) -> None:
+    """A running mean and variance, in which a user's voice fades as their ratings mount up."""
+    if not state.weight:
+        globals_.lowest = globals_.highest = rating
+    globals_.lowest = min(globals_.lowest, rating)
+    globals_.highest = max(globals_.highest, rating)
+    voice = FULL_VOICE / (FULL_VOICE + user.ratings)
+    state.weight = min(state.weight + voice, MEMORY)
+    share, distance = voice / state.weight, rating - state.mean
+    state.mean += share * distance
+    state.variance = (1 - share) * (state.variance + share * distance**2)
+    state.doubt = max(0.995 * state.doubt - 1e-9, 0.0)
+    globals_.mean = state.mean
+
+
+@inlined
+def advance_clock(globals_: Record, state: Record, user: Record, time: float) -> None:
+    """The clock is the median of the last three users' latest times, so one cannot set it."""
+    users, times = state.witnesses, state.witness_times
+    if users[0] != user.arrival:
+        if users[1] != user.arrival:
+            users[2], times[2] = users[1], times[1]
+        users[1], times[1] = users[0], times[0]
+    users[0], times[0] = user.arrival, time
+    globals_.clock = max(min(times[0], times[1]), min(max(times[0], times[1]), times[2]))

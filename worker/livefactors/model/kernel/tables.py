@@ -1,0 +1,56 @@
+"""What the kernel is given."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from livefactors.model.kernel.machine import Array
+from livefactors.model.settings import ModelSettings
+
+SHELF = np.dtype([("start", "i8"), ("length", "i4"), ("capacity", "i4")])
+_RULES = np.dtype(
+    [
+        ("seed", "i8"),
+        ("rate", "f8"),
+        ("regularisation", "f8"),
+        ("ranking_rate", "f8"),
+        ("adaptive", "?"),
+        ("biased", "?"),
+        ("implicit", "?"),
+    ]
+)
+
+
+class Model(NamedTuple):
+    rules: Array
+    globals: Array
+    state: Array
+    users: Array
+    shelves: Array
+    entries: Array
+    items: Array
+    changed: Array
+    """A flag for each item whose row has been written."""
+
+
+class Events(NamedTuple):
+    users: Array
+    items: Array
+    ratings: Array
+    times: Array
+    interests: Array
+    """Each event's weight. The rating pass lowers it for low ratings, and the interest pass reads it."""
+    predictions: Array
+
+
+def rules_from(settings: ModelSettings) -> Array:
+    rules = (
+        settings.seed,
+        settings.learning_rate,
+        settings.regularisation,
+        settings.ranking_rate,
+        settings.steps == "adaptive",
+        settings.algorithm != "lfm",
+        settings.algorithm == "svdpp",
+    )
+    return np.array([rules], _RULES)
