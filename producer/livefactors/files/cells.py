@@ -1,0 +1,162 @@
+"""Ids, ratings and types from cells of text, with a reason for each cell that is none."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from livefactors.events.limits import MAX_ID_BYTES, MAX_RATING
+from livefactors.events.meanings import Kind, Meaning, Meanings
+from livefactors.files.columns import EMPTY, is_number
+from livefactors.files.reading import SHOWN_BAD_ROWS, quoted
+
+Mask = NDArray[np.bool_]
+
+_NO_ID = pa.array([*EMPTY, "N/A", "n/a", "NaN", "nan", "None", "#N/A", "#REF!", "#VALUE!"])
+_WHOLE = r"^(0|-?[1-9]\d*)\.0+$"
+# A spreadsheet keeps 15 digits, and shows long numbers with an exponent.
+_ROUNDED = r"^-?(\d([.,]\d+)?[eE]\+\d+|\d\.\d+[eE]\d+|[1-9]\d{15,}\.0+)$"
+
+
+def mask(found: pa.BooleanArray) -> Mask:
+    return np.array(found.fill_null(False).to_numpy(zero_copy_only=False))
+
+
+def present(cells: pa.StringArray) -> pa.StringArray:
+    """Cells less their padding, and null where they hold nothing."""
+    cells = pc.utf8_trim_whitespace(cells)
+    if (pc.min(pc.binary_length(cells)).as_py() or 0) > max(map(len, EMPTY)):
+        return cells
+    return pc.if_else(pc.is_in(cells, pa.array(["", *EMPTY])), None, cells)
+
+
+class Faults:
+    """The bad rows of one chunk. A row's first fault is the one that is reported."""
+
+    def __init__(self, skipped: Mask) -> None:
+        self.bad = np.zeros(len(skipped), bool)
+        self.dropped = skipped.copy()
+        self.reasons: dict[int, str] = {}
+
+    def add(self, rows: Mask, reason: str, cells: pa.StringArray | None = None) -> None:
+        """The reason may quote the cell, as `{}`."""
+        rows = rows & ~self.dropped
+        for row in np.flatnonzero(rows)[:SHOWN_BAD_ROWS].tolist():
+            cell = "" if cells is None else cells[row].as_py() or ""
+            self.reasons[row] = reason.replace("{}", quoted(cell))
+        self.bad |= rows
+        self.dropped |= rows
+
+
+class IdReader:
+    """Ids of one role, over all files."""
+
+    def __init__(self, role: str) -> None:
+        self.role = role
+        self._whole = 0
+        self._points_matter = False
+
+    def read(self, cells: pa.StringArray, text: Mask | None, faults: Faults) -> pa.StringArray:
+        """`text` marks the cells that a typed format held as text. CSV cannot tell."""
+        if text is not None and not text.all():
+            whole = pc.replace_substring_regex(cells, r"^(-?\d{1,15})\.0+$", r"\1")
+            cells = pc.if_else(text, cells, whole)
+            unfit = ~text & mask(pc.invert(pc.match_substring_regex(cells, r"^-?\d+$")))
+            faults.add(unfit, f"the {self.role} {{}} is neither text nor an exact integer", cells)
+        lengths = pc.binary_length(cells).fill_null(0).to_numpy()
+        faults.add(lengths == 0, f"the {self.role} is missing")
+        faults.add(lengths > MAX_ID_BYTES, f"the {self.role} is over {MAX_ID_BYTES:,} bytes long")
+        if text is None and lengths.min() <= len("#VALUE!"):
+            faults.add(mask(pc.is_in(cells, _NO_ID)), f"{{}} is no {self.role}", cells)
+        if re.search(rb"[.+]", cells.buffers()[2] or b""):
+            self._read_points(cells, text is None, faults)
+        return cells
+
+    def _read_points(self, cells: pa.StringArray, loose: bool, faults: Faults) -> None:
+        if loose:
+            rounded = mask(pc.match_substring_regex(cells, _ROUNDED))
+            reason = f"the {self.role} {{}} was saved as a number, and may have lost digits"
+            faults.add(rounded, reason, cells)
+        decimals = cells.filter(
+            mask(pc.match_substring_regex(cells, r"^-?\d+\.\d+$")) & ~faults.dropped
+        )
+        whole = int(mask(pc.match_substring_regex(decimals, _WHOLE)).sum()) if loose else 0
+        self._whole += whole
+        self._points_matter |= whole < len(decimals)
+
+    @property
+    def mended(self) -> int:
+        """How many ids are a spreadsheet's 42.0 for 42. Beside a 42.1, none is."""
+        return 0 if self._points_matter else self._whole
+
+    def mend(self, ids: pa.StringArray) -> pa.StringArray:
+        return pc.replace_substring_regex(ids, _WHOLE, r"\1") if self.mended else ids
+
+
+def read_ratings(cells: pa.StringArray) -> NDArray[np.float64]:
+    """NaN marks an empty cell, and infinity one that holds no rating."""
+    return _by_distinct(cells, _rating, np.float64)
+
+
+def _rating(cell: str) -> float:
+    cell = cell.strip().replace("−", "-")
+    if not cell or cell in EMPTY:
+        return math.nan
+    # 4,5 is four and a half, but 4,500 could be either.
+    if not is_number(cell) or re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
+        return math.inf
+    rating = float(cell.replace(",", "."))
+    return rating if abs(rating) <= MAX_RATING else math.inf
+
+
+class TypeReader:
+    """Numbers the types of all files, so that a column of small integers can stand for them."""
+
+    NONE, UNKNOWN = 0, 1
+
+    def __init__(self, meanings: Meanings) -> None:
+        self._meanings = meanings
+        self.names = ["", ""]
+        self.meanings = [Meaning(Kind.RATING_OR_CLICK), Meaning(Kind.UNKNOWN)]
+        self.unknown: Counter[str] = Counter()
+        """Types that would have to be guessed, and their rows."""
+
+    def read(self, cells: pa.StringArray) -> NDArray[np.int16]:
+        return _by_distinct(cells, self._code, np.int16)
+
+    def kinds(self, codes: NDArray[np.int16]) -> NDArray[np.int8]:
+        return np.array([meaning.kind for meaning in self.meanings], np.int8)[codes]
+
+    def weights(self, codes: NDArray[np.int16]) -> NDArray[np.float32]:
+        return np.array([meaning.weight for meaning in self.meanings], np.float32)[codes]
+
+    def count_unknown(self, cells: pa.StringArray) -> None:
+        if len(self.unknown) < 1000:
+            found = pc.value_counts(pc.utf8_trim_whitespace(cells)).to_pylist()
+            self.unknown.update({entry["values"]: entry["counts"] for entry in found})
+
+    def _code(self, cell: str) -> int:
+        name = cell.strip().casefold()
+        if not name or cell.strip() in EMPTY:
+            return self.NONE
+        meaning = self._meanings.of(name)
+        if meaning.kind is Kind.UNKNOWN:
+            return self.UNKNOWN
+        if name not in self.names:
+            self.names.append(name)
+            self.meanings.append(meaning)
+        return self.names.index(name)
+
+
+def _by_distinct(cells: pa.StringArray, read: Callable[[str], float], dtype: type) -> NDArray[Any]:
+    coded = cells.dictionary_encode(null_encoding="encode")
+    values: NDArray[Any] = np.array(
+        [read(cell or "") for cell in coded.dictionary.to_pylist()], dtype
+    )
+    return np.asarray(values[coded.indices.to_numpy()])

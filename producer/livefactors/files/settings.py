@@ -1,0 +1,25 @@
+from typing import Annotated
+
+from livefactors.settings import Settings, about
+
+
+class FileSettings(Settings, frozen=True):
+    columns: Annotated[
+        dict[str, str],
+        about(
+            "Which column is the user, item, rating, type or timestamp, by name or by number: "
+            "user=buyer,item=2. Write rating= for none."
+        ),
+    ] = {}
+    date_format: Annotated[
+        str | None,
+        about(
+            "How times are written: a pattern such as %d/%m/%Y, "
+            "or seconds, milliseconds, microseconds, nanoseconds or excel."
+        ),
+    ] = None
+    separator: Annotated[
+        str | None, about("What separates columns, if it is not found.", min_length=1, max_length=4)
+    ] = None
+    encoding: Annotated[str, about("The encoding of text files, such as cp1252.")] = "utf-8"
+    skip_bad_rows: Annotated[bool, about("Report bad rows and go on without them.")] = False

@@ -1,0 +1,160 @@
+"""A column of times as epoch seconds."""
+
+import contextlib
+import re
+import shlex
+from collections.abc import Sequence
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from livefactors.errors import LivefactorsError
+from livefactors.events.limits import EARLIEST_TIME, LATEST_TIME, epoch_seconds
+from livefactors.files.reading import quoted
+from livefactors.files.sql import Database, literal
+
+# Each unit as (ticks in a second, the epoch's own count). Spreadsheets count days from 1899.
+_UNITS = {
+    "seconds": (1, 0),
+    "milliseconds": (1e3, 0),
+    "microseconds": (1e6, 0),
+    "nanoseconds": (1e9, 0),
+    "excel": (1 / 86_400, 25_569),
+}
+_DATES = [
+    *(mark.join(order) for mark in "/.-" for order in (
+        ("%d", "%m", "%Y"), ("%m", "%d", "%Y"), ("%Y", "%m", "%d"),
+        ("%d", "%m", "%y"), ("%m", "%d", "%y"),
+    )),
+    "%y-%m-%d", "%y/%m/%d",
+    "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y",
+    "%B %d %Y", "%a, %d %b %Y", "%a %b %d %H:%M:%S %z %Y", "%a %b %d %H:%M:%S %Y",
+]  # fmt: skip
+_CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M:%S %p", "%I:%M %p"]
+_ZONED = ["%H:%M:%S %z", "%H:%M:%S%z", "%H:%M:%S GMT", "%H:%M:%S UTC"]
+_COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+
+_NUMBER = "TRY_CAST(replace(cell, ',', '.') AS DOUBLE)"
+# Left to itself, the cast takes 01/02/03 for a day in the year 1.
+_ISO = r"""CASE WHEN regexp_matches(cell, '^\d{4}[-/]\d') THEN
+    epoch_us(coalesce(
+        CASE WHEN regexp_matches(cell, '^[\d/-]+([ T][\d:.]+Z?)?$') THEN TRY_CAST(cell AS TIMESTAMP)
+        END, TRY_CAST(cell AS TIMESTAMPTZ)::TIMESTAMP)) / 1e6 END"""
+
+
+class TimeReader:
+    """Numbers and ISO 8601 are read as the worker reads them. Another spelling holds for the
+    whole column, so one 31/01 settles every 01/02."""
+
+    def __init__(
+        self, database: Database, file: str, column: str, sample: list[str], given: str | None
+    ) -> None:
+        """`column` is SQL for all of the column's cells."""
+        self._database, self._file = database, file
+        self._column = f"(SELECT trim(cell) AS cell FROM ({column}) t(cell))"
+        self.format = given or self._format_of_digits(sample)
+        """How times are spelled, once that is known to be neither of the usual ways."""
+        self._given = self.format is not None
+        if given and given not in _UNITS:
+            try:
+                self._on(pa.array([""]), _parsed(given))
+            except duckdb.Error:
+                given = ""
+            if "%" not in given:
+                raise LivefactorsError(
+                    f"--date-format takes a pattern such as %d/%m/%Y, or {', '.join(_UNITS)}."
+                )
+
+    def read(self, cells: pa.StringArray) -> NDArray[np.float64]:
+        """NaN marks a cell that is empty, or no time between 1900 and 2100."""
+        if self.format in _UNITS:
+            ticks, zero = _UNITS[self.format]
+            seconds = (self._numbers(cells) - zero) / ticks
+            seconds = seconds.round(3) if self.format == "excel" else seconds
+            seconds = np.where(
+                (seconds >= EARLIEST_TIME) & (seconds <= LATEST_TIME), seconds, np.nan
+            )
+        elif self._given and self.format:
+            seconds = self._on(cells, _parsed(self.format))
+        else:
+            seconds = epoch_seconds(self._numbers(cells))
+        unread = np.isnan(seconds) & cells.is_valid().to_numpy(zero_copy_only=False)
+        if unread.any():
+            iso = self._on(cells.filter(unread), _within_range(_ISO))
+            seconds[unread] = iso
+            unread[unread] = np.isnan(iso)
+        if unread.any() and not self._given:
+            self.format = self.format or self._spelling(cells.filter(unread))
+            if self.format:
+                seconds[unread] = self._on(cells.filter(unread), _parsed(self.format))
+        return seconds
+
+    def _numbers(self, cells: pa.StringArray) -> NDArray[np.float64]:
+        # Arrow is quick, but slow to fail, and gives up on a whole column for one odd cell.
+        with contextlib.suppress(pa.ArrowInvalid):
+            cells[:16].cast(pa.float64())
+            return np.array(cells.cast(pa.float64()).to_numpy(zero_copy_only=False))
+        return self._on(cells, _NUMBER)
+
+    def _on(self, cells: pa.StringArray, expression: str) -> NDArray[np.float64]:
+        with self._database.cursor() as cursor:
+            rows = cursor.from_arrow(pa.table({"cell": cells})).project(f"({expression})::DOUBLE")
+            return np.array(rows.to_arrow_table().column(0).to_numpy())
+
+    def _format_of_digits(self, sample: Sequence[str]) -> str | None:
+        """Dates such as 20240131, or a spreadsheet's 45322, would pass for seconds in 1970."""
+        if not sample:
+            return None
+        compact = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?")
+        if _share(sample, compact) > 0.9:
+            return _COMPACT.get(len(sample[0]))
+        if _share(sample, re.compile(r"(3[3-9]|4\d)\d{3}([.,]\d+)?")) > 0.9:
+            raise LivefactorsError(
+                f"{self._file}: times such as {quoted(sample[0])} may be a spreadsheet's count "
+                "of days. Add --date-format excel, or --date-format seconds."
+            )
+        return None
+
+    def _spelling(self, cells: pa.StringArray) -> str | None:
+        """The spelling that reads most of the column, unless another one reads it otherwise."""
+        some = cells.unique()[:100]
+        dates = [date for date in _DATES if not np.isnan(self._on(some, _parsed(date))).all()]
+        if len(dates) < 2:
+            return dates[0] if dates else None
+        measures = ", ".join(f"count(t{at}), sum(hash(cell, t{at}))" for at in range(len(dates)))
+        times = ", ".join(f"{_parsed(date)} AS t{at}" for at, date in enumerate(dates))
+        with self._database.cursor() as cursor:
+            (found,) = cursor.execute(
+                f"SELECT {measures} FROM (SELECT cell, {times} FROM {self._column})"
+            ).fetchall()
+        counts, digests = found[::2], found[1::2]
+        best = {digests[at]: date for at, date in enumerate(dates) if counts[at] == max(counts)}
+        if len(best) > 1:
+            flags = " or ".join(f"--date-format {shlex.quote(date)}" for date in best.values())
+            raise LivefactorsError(
+                f"{self._file}: day and month cannot be told apart in dates such as "
+                f"{quoted(some[0].as_py())}. Add {flags}."
+            )
+        return next(iter(best.values()))
+
+
+def _parsed(date: str) -> str:
+    """SQL for a time in this spelling. A pattern for a date alone also takes a time of day."""
+    patterns = [date]
+    if not re.search("%-?[HI]", date):
+        patterns += [f"{date}{gap}{clock}" for gap in (" ", ", ") for clock in _CLOCKS + _ZONED]
+    attempts = []
+    for zoned in (False, True):
+        if group := [literal(pattern) for pattern in patterns if ("%z" in pattern) == zoned]:
+            attempts.append(f"epoch_us(try_strptime(cell, [{', '.join(group)}]))")
+    return _within_range(f"coalesce({', '.join(attempts)}) / 1e6")
+
+
+def _within_range(seconds: str) -> str:
+    return f"list_filter([{seconds}], lambda s: s BETWEEN {EARLIEST_TIME} AND {LATEST_TIME})[1]"
+
+
+def _share(cells: Sequence[str], pattern: re.Pattern[str]) -> float:
+    return sum(pattern.fullmatch(cell) is not None for cell in cells) / len(cells)

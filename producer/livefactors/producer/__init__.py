@@ -1,0 +1,1 @@
+"""Sending events to Kafka, and making some up."""
