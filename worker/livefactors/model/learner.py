@@ -12,6 +12,7 @@ from livefactors.model.ids import Ids
 from livefactors.model.kernel.interest_pass import learn_interests
 from livefactors.model.kernel.machine import entry_point
 from livefactors.model.kernel.rating_pass import learn_ratings
+from livefactors.model.kernel.rehearsal import rehearse
 from livefactors.model.kernel.tables import Events, Model, rules_from
 from livefactors.model.rows import Records, RowFormat, Rows, Users
 from livefactors.model.settings import ModelSettings
@@ -84,6 +85,16 @@ class Learner:
             entry_point(learn_interests, self._layout)(self._model, events)
         predictions: NDArray[np.float64] = events.predictions
         return predictions
+
+    def rehearse(self, epoch: int, slowing: float) -> float:
+        """Go over the ratings in the cached users' histories again, counting none of them.
+
+        The learning rate is multiplied by `slowing`. Returns the epoch's mean squared error.
+        """
+        order = np.random.default_rng([self.settings.seed, epoch]).permutation(len(self.users))
+        self.users.touch(order)
+        loss: float = entry_point(rehearse, self._layout)(self._model, order, epoch, slowing)
+        return loss
 
     @property
     def items(self) -> Records:
