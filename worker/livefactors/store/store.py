@@ -65,7 +65,7 @@ class Store:
             return None
         meta = Meta.decode(stored)
         if meta.ready and None in (token, progress, shared, state):
-            raise self._damaged()
+            raise self.damaged()
         rows = RowFormat(meta.settings)
         return Head(
             meta,
@@ -130,7 +130,7 @@ class Store:
         ids = self.item_ids(0, count)
         items = self.read(self.keys.item, ids)
         if len(ids) < count or None in items:
-            raise self._damaged() if self.token() == head.token else ConflictError("Redis changed.")
+            raise self.damaged() if self.token() == head.token else ConflictError("Redis changed.")
         numbers = np.arange(count, dtype=np.int32)
         users = self.users([], rows)
         return Rows(head.globals, head.state, numbers, ids, as_rows(items, rows.item), users)
@@ -174,7 +174,7 @@ class Store:
                     names |= {match[1].decode() for match in matches if match}
         return sorted(names)
 
-    def _damaged(self) -> LivefactorsError:
+    def damaged(self) -> LivefactorsError:
         return LivefactorsError(
             f"Model {self.name!r} has lost keys: they were evicted or deleted. "
             "Restore a backup, or run `livefactors drop` and learn it again."

@@ -1,0 +1,23 @@
+from typing import Any
+
+import click
+
+from livefactors.cli.listing import list_options, print_list
+from livefactors.cli.options import settings
+from livefactors.cli.output import say
+from livefactors.serving import Recommender
+from livefactors.store.settings import StoreSettings
+
+
+@click.command("similar")
+@click.argument("item")
+@list_options
+@settings(store=StoreSettings)
+def command(
+    item: str, candidates: tuple[str, ...], as_json: bool, store: StoreSettings, **asked: Any
+) -> None:
+    """List the items most like ITEM."""
+    with Recommender(store.redis, store.model) as model:
+        print_list(model.similar(item, candidates=candidates or None, **asked), as_json)
+        if not model.estimate("", item).known_item:
+            say(f"The model has not met item {item!r}.")

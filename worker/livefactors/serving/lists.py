@@ -1,0 +1,95 @@
+"""Turns scores over the catalogue into lists of items."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from livefactors.model import score
+from livefactors.model.rows import Records
+from livefactors.serving.catalogue import UNKNOWN, Catalogue, Numbers
+
+
+class Scored(NamedTuple):
+    item: str
+    score: float
+
+
+@dataclass(slots=True)
+class Request:
+    n: int
+    exclude: Sequence[str]
+    candidates: Sequence[str] | None
+    by_rating: bool = False
+    include_seen: bool = False
+    recent: Sequence[str] = ()
+
+
+class Choice:
+    """The items that a request may be answered with."""
+
+    def __init__(self, catalogue: Catalogue, request: Request) -> None:
+        self._catalogue, self._n = catalogue, request.n
+        barred = [*request.exclude, *(() if request.include_seen else request.recent)]
+        self._numbers: Numbers | None = None
+        if request.candidates is None:
+            self._ids = catalogue.ids
+            self._barred = catalogue.numbers(barred)
+        else:
+            allowed = set(request.candidates).difference(barred) - catalogue.retired
+            self._ids = [item for item in dict.fromkeys(request.candidates) if item in allowed]
+            self._numbers = catalogue.numbers(self._ids)
+
+    def of(self, column: score.Floats) -> score.Floats:
+        return column if self._numbers is None else column[self._numbers]
+
+    def best(self, scores: score.Floats, seen: Numbers | None = None) -> list[Scored]:
+        """The top of `scores`, which has one for each row that `of` gives, and is overwritten."""
+        if self._numbers is None:
+            scores[UNKNOWN] = -np.inf
+            scores[self._barred] = scores[self._catalogue.retired_numbers] = -np.inf
+            if seen is not None:
+                scores[seen[seen < len(scores)]] = -np.inf  # a history may be the newer
+        elif seen is not None:
+            scores[np.isin(self._numbers, seen)] = -np.inf
+        places = score.top(scores, self._n)
+        items = [self._ids[place] for place in places.tolist()]
+        return list(map(Scored, items, scores[places].tolist()))
+
+
+def recommend(
+    catalogue: Catalogue, users: Records, histories: list[Records], request: Request
+) -> Iterator[list[Scored]]:
+    choice, columns = Choice(catalogue, request), catalogue.columns
+    by_rating = request.by_rating or not catalogue.layout.meta.settings.ranking
+    if by_rating:
+        scores = score.tastes(users) @ choice.of(columns["factors"]).T
+        scores += choice.of(columns["bias"])
+    else:
+        interests = users["interest"].copy()
+        if request.recent:
+            numbers = catalogue.numbers(request.recent)
+            contexts = columns["context"][numbers[numbers != UNKNOWN]]
+            interests[users["events"] == 0] = score.visitor_interest(contexts)
+        items, trend = choice.of(columns["interest"]), choice.of(catalogue.trend)
+        scores = score.ranking_scores(interests, items, trend)
+    for user, history, own in zip(users, histories, scores, strict=True):
+        best = choice.best(own, None if request.include_seen else history["item"])
+        yield _with_ratings(catalogue, user, best) if by_rating else best
+
+
+def similar(catalogue: Catalogue, item: str, request: Request) -> list[Scored]:
+    if (number := catalogue.numbers([item])[0]) == UNKNOWN:
+        return []
+    choice = Choice(catalogue, request)
+    vectors = catalogue.columns["interest" if catalogue.layout.meta.settings.ranking else "factors"]
+    return choice.best(score.similarity(vectors[number], choice.of(vectors)))
+
+
+def _with_ratings(catalogue: Catalogue, user: np.void, best: list[Scored]) -> list[Scored]:
+    """Items are ordered before their ratings are clipped, or the top would be one large tie."""
+    shared = catalogue.globals
+    ratings = np.array([entry.score for entry in best]) + score.user_offset(shared, user)
+    clipped = ratings.clip(shared["lowest"], shared["highest"]).tolist()
+    return [Scored(entry.item, rating) for entry, rating in zip(best, clipped, strict=True)]
