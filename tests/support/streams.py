@@ -1,76 +1,164 @@
-"""Seeded streams of the kinds that are hardest for the model."""
+"""Events sent by another client, and what a worker should make of them."""
 
+import json
+import math
+import re
+import urllib.error
+import urllib.request
+from collections import Counter
+
+import confluent_kafka
 import numpy as np
+from prometheus_client.parser import text_string_to_metric_families
 
+from livefactors.errors import LivefactorsError
 from livefactors.events.batch import Batch
+from livefactors.kafka.settings import KafkaSettings
+from livefactors.kafka.topics import Topics
+from livefactors.model.learner import Learner
+from livefactors.model.rows import RowFormat
+from livefactors.model.settings import ModelSettings
+from livefactors.store.settings import StoreSettings
+from livefactors.store.store import Store
+from tests.support.waiting import wait_until
 
 
-def batch_of(users, items, ratings=np.nan, times=0.0):
-    return Batch.of([f"u{user}" for user in users], [f"i{item}" for item in items], ratings, times)
+class Sender:
+    """Sends to one topic through confluent-kafka, and remembers the events."""
+
+    def __init__(self, kafka, topic, partitions=1, key="user", **config):
+        self.topic, self._key, self._batches = topic, key, []
+        with Topics(KafkaSettings(kafka)) as topics:
+            topics.create(topic, partitions)
+        defaults = {"enable.idempotence": True, "log_level": 0, "reconnect.backoff.max.ms": 500}
+        self.producer = confluent_kafka.Producer({"bootstrap.servers": kafka} | defaults | config)
+
+    @property
+    def sent(self):
+        return Batch.concat(self._batches)
+
+    def send(self, batch, flush=True):
+        self._batches.append(batch)
+        for event in as_events(batch):
+            self._produce(json.dumps(event), key=event.get(self._key))
+        if flush:
+            self.flush()
+
+    def raw(self, *values, **options):
+        """Dicts go as JSON, and anything else as it is."""
+        for value in values:
+            self._produce(json.dumps(value) if isinstance(value, dict) else value, **options)
+        self.flush()
+
+    def flush(self):
+        assert self.producer.flush(120) == 0
+
+    def _produce(self, value, **options):
+        while len(self.producer) > 50_000:
+            self.producer.poll(0.01)
+        self.producer.produce(self.topic, value, **options)
 
 
-def skewed(rng, count, size, power=1.0):
-    weights = (np.arange(count) + 10.0) ** -power
-    return rng.choice(count, size, p=weights / weights.sum())
+def as_events(batch):
+    columns = batch.users.to_pylist(), batch.items.to_pylist(), batch.ratings, batch.times
+    for user, item, rating, time in zip(*columns, strict=True):
+        kind = {"type": "click"} if math.isnan(rating) else {"rating": rating}
+        yield {"user": user, "item": item, **kind, "timestamp": time}
 
 
-def stars(events=20_000, users=300, items=400, rated=1.0, seed=0):
-    """Ratings from 1 to 5 with planted biases and tastes. The rest are clicks."""
-    rng = np.random.default_rng(seed)
-    user, item = skewed(rng, users, events, 0.5), skewed(rng, items, events, 0.7)
-    tastes = np.vecdot(rng.normal(0, 0.6, (users, 3))[user], rng.normal(0, 0.6, (items, 3))[item])
-    liking = 3.4 + rng.normal(0, 0.4, users)[user] + rng.normal(0, 0.5, items)[item] + tastes
-    ratings = np.clip(np.rint(liking + rng.normal(0, 0.5, events)), 1, 5)
-    ratings[rng.random(events) >= rated] = np.nan
-    return batch_of(user, item, ratings, 1.7e9 + 30.0 * np.arange(events))
+class Model:
+    """A look at what is stored."""
+
+    def __init__(self, redis_url, name):
+        self.store = Store(StoreSettings(redis_url, name))
+
+    def events(self):
+        """None while there is no model, or no Redis."""
+        try:
+            shared = self.store.head().globals[0] if self.store.find() else None
+        except LivefactorsError:
+            return None
+        return None if shared is None else int(shared["ratings"] + shared["clicks"])
+
+    def wait_for(self, events, timeout=60):
+        wait_until(lambda: self.events() == events, timeout)
+
+    def rows(self, users):
+        head = self.store.head()
+        stored = self.store.learner_rows(head)
+        return stored, self.store.users(sorted(users), RowFormat(head.meta.settings))
+
+    def assert_counts(self, batch):
+        """Every user and item has counted each of its events once."""
+        users, items = Counter(batch.users.to_pylist()), Counter(batch.items.to_pylist())
+        stored, stored_users = self.rows(users)
+        assert dict(zip(stored_users.ids, stored_users.rows["events"], strict=True)) == users
+        assert dict(zip(stored.item_ids, stored.items["events"], strict=True)) == items
+        assert (self.events(), stored.globals["users"][0]) == (len(batch), len(users))
+
+    def assert_rows(self, batch, **settings):
+        """Every byte is what one learner in memory makes of the batch."""
+        learner = Learner(ModelSettings(**settings))
+        learner.learn(batch)
+        expected = learner.take_changes()
+        stored, users = self.rows(expected.users.ids)
+        assert stored.item_ids == expected.item_ids
+        for name in ("globals", "state", "items"):
+            assert getattr(stored, name).tobytes() == getattr(expected, name).tobytes(), name
+        assert _by_id(users) == _by_id(expected.users)
 
 
-def trust(events=30_000, seed=0):
-    """Traders rate each other from -10 to 10, mostly 1. A cheat gets a run of -10s."""
-    rng = np.random.default_rng(seed)
-    people = events // 6
-    joined = np.sort(rng.uniform(-0.02, 1, people))
-    stay = rng.lognormal(-3.2, 1.3, people)
-    activity = rng.lognormal(0, 1.4, people) * np.sqrt(stay)
-
-    def someone_at(moment):
-        weights = np.where(
-            joined < moment, activity / stay * np.exp(-abs(moment - joined) / stay), 0
-        )
-        return rng.choice(people, (100, 2), p=weights / weights.sum())
-
-    user, item = np.concatenate([someone_at(at) for at in np.linspace(0, 1, events // 100)]).T
-    warmth = rng.normal(0, 0.8, people)[user] + rng.normal(0, 0.5, people)[item]
-    ratings = np.clip(np.rint(np.exp(warmth + rng.normal(0, 0.8, events))), 1, 10)
-    for at in rng.choice(events - 200, events // 90):
-        cheat, run = item[at], at + np.cumsum(rng.integers(1, 8, min(rng.geometric(0.25), 25)))
-        item[run] = cheat
-        later = at + np.flatnonzero(item[at:] == cheat)[:30]
-        ratings[later] = rng.choice([-10, -5, -1, 1], len(later), p=[0.65, 0.08, 0.12, 0.15])
-    return batch_of(user, item, ratings, 1.3e9 + 5000.0 * np.arange(events))
+def _by_id(users):
+    histories = np.split(users.histories, users.history_ends[:-1])
+    rows = zip(users.ids, users.rows, histories, strict=True)
+    return {name: (row.tobytes(), history.tobytes()) for name, row, history in rows}
 
 
-def visits(events=100_000, items=5000, seed=0):
-    """Anonymous visits of about four clicks, which mostly follow links within one shelf."""
-    rng = np.random.default_rng(seed)
-    shelves = np.array_split(rng.permutation(items), items // 40)
-    appeal = (np.arange(items) + 10.0) ** -0.9
-    near, links = {}, np.empty((items, 4), int)
-    for shelf in shelves:
-        chances = appeal[shelf] / appeal[shelf].sum()
-        for item in shelf:
-            near[item] = rng.choice(shelf, 50, p=chances)
-            links[item] = rng.choice(shelf, 4, replace=False)
-    anywhere = iter(skewed(rng, items, 2 * events, 0.9))
-    clicks, visit = [], 0
-    while len(clicks) < events:
-        visit, item, time = visit + 1, next(anywhere), 10.0 * visit
-        for luck in rng.random(1 + rng.geometric(1 / 3)):
-            time += rng.exponential(60)
-            clicks.append((time, visit, item))
-            if luck < 0.3:
-                item = links[item, rng.integers(4)]
-            else:
-                item = near[item][rng.integers(50)] if luck < 0.7 else next(anywhere)
-    times, users, picked = zip(*sorted(clicks)[:events], strict=True)
-    return batch_of(users, picked, np.nan, 1.7e9 + np.array(times))
+class Watched:
+    """A worker in the background, seen as an operator sees it."""
+
+    def __init__(self, cli, *arguments, **options):
+        self.process = cli.start("worker", *arguments, **options)
+        self.log = self.process.output
+
+    def get(self, path):
+        found = wait_until(lambda: re.search(r"(http://\S+)/metrics", self.log()) or self._died())
+        try:
+            with urllib.request.urlopen(found[1] + path, timeout=10) as reply:
+                return reply.status, reply.read().decode()
+        except urllib.error.HTTPError as reply:
+            return reply.code, reply.read().decode()
+
+    def ready(self):
+        return self.get("/readyz")[0] == 200
+
+    def learning(self):
+        return self.ready() and self.metric("learning") == [1]
+
+    def samples(self):
+        families = text_string_to_metric_families(self.get("/metrics")[1])
+        return [sample for family in families for sample in family.samples]
+
+    def metric(self, name, **labels):
+        return [
+            sample.value
+            for sample in self.samples()
+            if sample.name == f"livefactors_{name}" and labels.items() <= sample.labels.items()
+        ]
+
+    def wait_until_ready(self):
+        wait_until(self.ready, 120)
+        return self
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(30) == 0, self.log()
+
+    def failure(self):
+        """Wait for it to give up, and return its last words."""
+        assert self.process.wait(60) == 1, self.log()
+        assert "Traceback" not in self.log()
+        return self.log().splitlines()[-1]
+
+    def _died(self):
+        assert self.process.poll() is None, self.log()

@@ -1,8 +1,6 @@
 """The one decoder: records in, a batch of events and a verdict on each record out."""
 
-import math
 from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,8 +53,10 @@ class Decoder:
         values, verdicts = parsed.values, parsed.verdicts
         users, items = _texts(values["user"]), _texts(values["item"])
         kinds, weights = self._meanings_of(_texts(values["type"]))
-        ratings = np.where(kinds == Kind.CLICK, np.nan, _numbers(values["rating"], _rating))
-        stamps = _numbers(values["timestamp"], _timestamp)
+        ratings = np.where(
+            kinds == Kind.CLICK, np.nan, _numbers(values["rating"], limits.read_number)
+        )
+        stamps = _numbers(values["timestamp"], limits.read_time)
         times = limits.epoch_seconds(stamps)
         undated = np.isnan(stamps)
         times[undated] = records.index["time"][undated].clip(0, limits.LATEST_TIME)
@@ -141,7 +141,7 @@ def _text(value: str | float | None) -> str | None:
 def _bad_ids(ids: pa.StringArray) -> NDArray[np.bool_]:
     bounds = np.frombuffer(ids.buffers()[1], np.int32, len(ids) + 1)
     sizes = bounds[1:] - bounds[:-1]
-    return (sizes == 0) | (sizes > limits.MAX_ID_BYTES)
+    return np.asarray((sizes == 0) | (sizes > limits.MAX_ID_BYTES))
 
 
 def _numbers(values: list[Any], parse: Callable[[str], float]) -> NDArray[np.float64]:
@@ -154,22 +154,3 @@ def _numbers(values: list[Any], parse: Callable[[str], float]) -> NDArray[np.flo
         ]
         numbers = pa.array(read, pa.float64())
     return np.asarray(numbers.to_numpy(zero_copy_only=False))
-
-
-def _rating(text: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        return math.inf
-    return math.inf if math.isnan(number) else number
-
-
-def _timestamp(text: str) -> float:
-    try:
-        moment = datetime.fromisoformat(text) if "-" in text[1:] or len(text) == 8 else None
-    except ValueError:
-        moment = None
-    if moment is None:
-        return _rating(text)
-    seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    return seconds if seconds <= limits.LATEST_TIME else math.inf

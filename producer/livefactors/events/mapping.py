@@ -56,7 +56,7 @@ def _entries_for(topic: str, topics: Sequence[str], entries: Mapping[str, str]) 
 def _paths(fields: dict[str, str]) -> dict[str, Path]:
     for key in fields.keys() - ROLES:
         raise LivefactorsError(
-            f"--fields: {key!r} is not one of {', '.join(ROLES)}, alone or after a topic and a colon."
+            f"--fields: {key!r} is not one of {', '.join(ROLES)}, with or without TOPIC: first."
         )
     # A field that was given to one role no longer plays the role of its own name.
     taken = {name.partition(".")[0] for name in fields.values()}

@@ -41,7 +41,7 @@ class Parser:
         verdicts = np.zeros(len(records), np.uint8)
         lines, ends = _as_lines(records.data, records.index, verdicts)
         complaints: dict[int, str] = {}
-        objects = self._decode(memoryview(lines), ends, 0, len(records), verdicts, complaints)
+        objects = self._decode(lines.data, ends, 0, len(records), verdicts, complaints)
         return Parsed({role: self._column(objects, role) for role in ROLES}, verdicts, complaints)
 
     def _decode(

@@ -13,10 +13,11 @@ from kafka.net import KafkaConnectionManager, NetworkSelector
 from kafka.protocol.consumer import FetchRequest
 
 from livefactors.errors import UnavailableError
+from livefactors.events.partition import Partition
 from livefactors.events.records import Records
 from livefactors.kafka.connection import CONNECT_TIMEOUT_MS, client_options, kafka_errors
 from livefactors.kafka.settings import KafkaSettings
-from livefactors.kafka.topics import Partition, Topic, leaders
+from livefactors.kafka.topics import Topic, leaders
 from livefactors.kafka.unpack import unpack
 
 _READ_COMMITTED = 1
@@ -80,7 +81,7 @@ class Fetcher:
         """What has arrived. It may return early with nothing."""
         if not any(reply.is_done for reply, _ in self._in_flight.values()):
             self._network.poll(timeout * 1000)
-        arrived = []
+        arrived: list[Fetched] = []
         for broker, (reply, share) in list(self._in_flight.items()):
             if reply.is_done:
                 del self._in_flight[broker]

@@ -26,9 +26,10 @@ from kafka.protocol.consumer.metadata import (
 )
 
 from livefactors.errors import LivefactorsError, UnavailableError
+from livefactors.events.partition import Partition
 from livefactors.kafka.connection import connect, explain
 from livefactors.kafka.settings import KafkaSettings
-from livefactors.kafka.topics import Partition, Topics
+from livefactors.kafka.topics import Topics
 
 log = logging.getLogger(__name__)
 

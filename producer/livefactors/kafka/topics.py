@@ -7,18 +7,11 @@ from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import OffsetSpec
 
 from livefactors.errors import LivefactorsError
+from livefactors.events.partition import Partition
 from livefactors.kafka.connection import connect, kafka_errors
 from livefactors.kafka.settings import KafkaSettings
 
 NO_LEADER = -1
-
-
-class Partition(NamedTuple):
-    topic: str
-    number: int
-
-    def __str__(self) -> str:
-        return f"{self.topic}[{self.number}]"
 
 
 class Topic(NamedTuple):

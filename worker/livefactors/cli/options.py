@@ -139,14 +139,13 @@ def _shape(field: types.Field, value: Any) -> Any:
 
 
 def _read_file(path: Path) -> dict[str, Any]:
-    from livefactors.cli.groups import GROUPS
+    from livefactors.cli.groups import NAMES
 
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
     except ValueError as error:
         raise LivefactorsError(f"{path} is not valid TOML: {error}.") from None
     values = {key.replace("-", "_"): value for key, value in table.items()}
-    known = {name for group in GROUPS.values() for name in group.__struct_fields__}
-    if unknown := sorted(values.keys() - known):
+    if unknown := sorted(values.keys() - NAMES):
         raise LivefactorsError(f"{path}: {unknown[0]!r} is not a setting. See docs/settings.md.")
     return values

@@ -1,5 +1,6 @@
 """Reports go to standard output, and everything else to standard error."""
 
+import time
 from collections.abc import Iterable, Sequence
 
 import click
@@ -24,3 +25,7 @@ def print_table(rows: Iterable[Sequence[object]], *, err: bool = False) -> None:
 
 def say(message: str) -> None:
     click.echo(printable(message), err=True)
+
+
+def moment(epoch_seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(epoch_seconds))

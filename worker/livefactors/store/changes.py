@@ -25,15 +25,6 @@ def log_entry(keys: Keys, token: bytes, items: NDArray[np.int32]) -> tuple[Any, 
     return ("XADD", keys.changes, "MAXLEN", length, token, "items", numbers, "time", time.time())
 
 
-def changes_since(client: Any, keys: Keys, token: bytes) -> tuple[bytes, NDArray[np.int32]] | None:
-    """The latest token, and the items changed after `token`. None if the log no longer has it."""
-    entries = client.xrange(keys.changes, token)
-    if not entries or entries[0][0] != token:
-        return None
-    numbers = b"".join(fields[b"items"] for _, fields in entries[1:])
-    return entries[-1][0], np.unique(np.frombuffer(numbers, "<i4"))
-
-
 def last_commit_time(client: Any, keys: Keys) -> float | None:
     entries = client.xrevrange(keys.changes, count=1)
     return float(entries[0][1][b"time"]) if entries else None

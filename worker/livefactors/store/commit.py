@@ -89,7 +89,7 @@ class Commit:
         connection.send_packed_command([watch + _pack("EXISTS", keys.touched)])
         _, (stored_token, holder), exporting = (connection.read_response() for _ in range(3))
         if stored_token != token or (hold and holder != hold):
-            raise ConflictError("The model in Redis has changed: another writer, or a restore.")
+            raise ConflictError
         if holder != hold:
             connection.send_command("UNWATCH")
             connection.read_response()
@@ -133,4 +133,4 @@ def holding(store: Store) -> Iterator[bytes]:
 
 
 def _pack(*command: str | bytes | float) -> bytes:
-    return hiredis.pack_command(command)
+    return hiredis.pack_command(command)  # type: ignore[arg-type, no-any-return]

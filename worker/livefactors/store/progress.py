@@ -4,6 +4,7 @@ from typing import Self
 
 import msgspec
 
+from livefactors.events.partition import Partition
 from livefactors.events.verdicts import PASSED_OVER, REJECTED
 
 PAUSE_AFTER_REJECTS = 1000
@@ -53,6 +54,14 @@ class Progress(msgspec.Struct):
 
     def encode(self) -> bytes:
         return msgspec.json.encode(self, order="deterministic")
+
+    def offsets(self) -> dict[Partition, int]:
+        """Of the topics that are being read."""
+        return {
+            Partition(name, number): position.offset
+            for name in self.reading
+            for number, position in enumerate(self.topics[name].partitions)
+        }
 
     def rejected(self) -> dict[str, int]:
         labels = [verdict.label for verdict in REJECTED]

@@ -29,7 +29,7 @@ class Rejection(msgspec.Struct):
         return msgspec.json.decode(stored, type=cls)
 
     def mentions(self) -> set[str]:
-        """The users that this record may belong to. With no user read, any word of it may be one."""
+        """Whose record this may be. If no user could be read, any word of it may name one."""
         if self.user is not None:
             return {self.user, self.key}
         quoted = re.findall(r'"((?:[^"\\]|\\.)*)"?', self.value)

@@ -57,7 +57,7 @@ def parse_address(url: str) -> Address:
     except (ValueError, TypeError, exceptions.RedisError):
         raise LivefactorsError(
             "--redis is not a Redis URL. Write redis://[user:password@]host:port[/db], rediss:// "
-            "for TLS, or redis+sentinel://host:port,host:port/service, and percent-encode a password."
+            "for TLS, or redis+sentinel://host:port,host:port/service. Percent-encode a password."
         ) from None
     return Address(f"Redis at {hosts or parts.path}", seeds, service, logins[0])
 
@@ -130,12 +130,12 @@ class Server:
     def _ask_sentinel(self, seed: dict[str, Any]) -> dict[str, Any]:
         options = seed | self.address.sentinel_login | {"db": 0, "socket_connect_timeout": 1}
         with _client(options) as sentinel:
-            primary = sentinel.execute_command(  # type: ignore[no-untyped-call]
+            primary = sentinel.execute_command(
                 "SENTINEL", "GET-MASTER-ADDR-BY-NAME", self.address.service
             )
         if not primary:
             raise LivefactorsError(
-                f"The Sentinels know no service {self.address.service!r}. Check the path of --redis."
+                f"The Sentinels know no service {self.address.service!r}. Check --redis."
             )
         return seed | {"host": primary[0].decode(), "port": int(primary[1])}
 

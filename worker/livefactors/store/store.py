@@ -31,6 +31,11 @@ class NoSuchModelError(LivefactorsError):
 class ConflictError(UnavailableError):
     """What a write was computed from no longer holds. Nothing was written."""
 
+    def __init__(self, message: str = "") -> None:
+        super().__init__(
+            message or "The model in Redis has changed: another writer, a restart or a restore."
+        )
+
 
 class Head(NamedTuple):
     """A model's small keys, as of one commit."""
@@ -40,6 +45,12 @@ class Head(NamedTuple):
     progress: Progress
     globals: Records
     state: Records
+
+
+class Memory(NamedTuple):
+    used: int
+    limit: int
+    """0 where there is none."""
 
 
 class Store:
@@ -130,7 +141,7 @@ class Store:
         ids = self.item_ids(0, count)
         items = self.read(self.keys.item, ids)
         if len(ids) < count or None in items:
-            raise self.damaged() if self.token() == head.token else ConflictError("Redis changed.")
+            raise self.damaged() if self.token() == head.token else ConflictError()
         numbers = np.arange(count, dtype=np.int32)
         users = self.users([], rows)
         return Rows(head.globals, head.state, numbers, ids, as_rows(items, rows.item), users)
@@ -145,14 +156,18 @@ class Store:
         with self.server.client() as client:
             return list(map(Tombstone.decode, client.lrange(self.keys.forgotten, 0, -1)))
 
-    def check_eviction(self) -> None:
-        """Managed Redis hides CONFIG, but not INFO. No key here expires, so volatile-* is safe."""
+    def check_memory(self) -> Memory | None:
+        """Refuse a Redis that would evict. No key of a model expires, so volatile-* is safe."""
+        # Managed Redis hides CONFIG, but not INFO.
         with self.server.client() as client, suppress(exceptions.NoPermissionError):
-            if (policy := client.info("memory").get("maxmemory_policy", "")).startswith("allkeys"):
+            info = client.info("memory")
+            if (policy := info.get("maxmemory_policy", "")).startswith("allkeys"):
                 raise LivefactorsError(
                     f"{self.server.address.where} has maxmemory-policy {policy}, and would evict "
                     "parts of the model. Set it to noeviction or to a volatile-* policy."
                 )
+            return Memory(info.get("used_memory", 0), info.get("maxmemory", 0))
+        return None
 
     def models(self) -> list[str]:
         """The names of the models here, as far as a short search of the keys finds them."""

@@ -1,0 +1,23 @@
+"""Every group of settings, under its heading in docs/settings.md."""
+
+from livefactors.events.settings import RecordSettings
+from livefactors.files.settings import FileSettings
+from livefactors.kafka.settings import KafkaSettings, TopicSettings
+from livefactors.local.settings import FolderSettings, MirrorSettings
+from livefactors.model.settings import ModelSettings
+from livefactors.offline.settings import TrainingSettings
+from livefactors.producer.settings import SendSettings
+from livefactors.settings import Settings
+from livefactors.store.settings import StoreSettings
+from livefactors.worker.settings import StartSettings, WorkerSettings
+
+GROUPS: dict[str, tuple[type[Settings], ...]] = {
+    "Servers": (StoreSettings, TopicSettings, KafkaSettings),
+    "The model": (ModelSettings, TrainingSettings),
+    "Reading topics": (RecordSettings, StartSettings),
+    "The worker": (WorkerSettings,),
+    "Reading and sending files": (FileSettings, SendSettings),
+    "Local servers": (FolderSettings, MirrorSettings),
+}
+
+NAMES = {name for groups in GROUPS.values() for group in groups for name in group.__struct_fields__}

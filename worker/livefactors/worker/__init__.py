@@ -1,0 +1,1 @@
+"""Fetch, decode, learn, commit; and stand by while another worker does."""

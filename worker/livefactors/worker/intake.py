@@ -1,0 +1,128 @@
+"""From Kafka to chunks that are ready to learn: fetch, decode, merge, account."""
+
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from livefactors.events.batch import Batch
+from livefactors.events.decoder import Decoded, Decoder
+from livefactors.events.partition import Partition
+from livefactors.events.records import Records
+from livefactors.events.verdicts import Verdict
+from livefactors.kafka.fetch import Fetcher
+from livefactors.store.rejected import Rejection, sample
+from livefactors.worker.backlog import Lane, Span, merge, take_due
+from livefactors.worker.ledger import Ledger
+from livefactors.worker.metrics import Metrics
+
+_CHUNK_RECORDS = 16_384
+_WAITING_RECORDS = 65_536
+
+
+class Chunk(NamedTuple):
+    batch: Batch
+    progress: bytes
+    """As it stands once this chunk is learned."""
+    rejections: list[Rejection]
+    sent: dict[Partition, NDArray[np.float64]]
+    """When each of its records was sent."""
+    more_to_come: bool
+
+
+class Intake:
+    def __init__(
+        self,
+        fetcher: Fetcher,
+        decoders: Mapping[str, Decoder],
+        ledger: Ledger,
+        ends: Mapping[Partition, int],
+        metrics: Metrics,
+    ) -> None:
+        self._fetcher, self._decoders = fetcher, decoders
+        self._ledger, self._metrics = ledger, metrics
+        self._lanes = {
+            partition: Lane(partition, ledger.position(partition).offset, end)
+            for partition, end in ends.items()
+            if not self._paused(partition)
+        }
+        self._rejections: dict[Partition, deque[Rejection]] = defaultdict(deque)
+
+    @property
+    def behind(self) -> bool:
+        return any(lane or lane.behind for lane in self._lanes.values())
+
+    def request(self) -> None:
+        """Ask for more of each partition that has room, the emptiest first."""
+        room = _WAITING_RECORDS // max(len(self._lanes), 1)
+        lanes = sorted(self._lanes.values(), key=len)
+        wanted = {lane.partition: lane.fetch_offset for lane in lanes if len(lane) <= room}
+        # A long wait on quiet partitions would hold up the ones that were left out.
+        self._fetcher.request(wanted, wait=len(wanted) == len(lanes))
+
+    def receive(self, timeout: float) -> None:
+        self.request()
+        with self._metrics.timing("fetch"):
+            arrived = self._fetcher.receive(timeout)
+        for partition, records, next_offset, end in arrived:
+            if (lane := self._lanes.get(partition)) is None:
+                continue
+            lane.fetch_offset, lane.end = next_offset, end
+            if records:
+                with self._metrics.timing("decode"):
+                    decoded = self._decoders[partition.topic].decode(records)
+                    lane.add(records, decoded)
+                self._rejections[partition] += rejections(partition, records, decoded)
+
+    def take(self) -> Chunk | None:
+        """The next records in time order, if the offsets can move at all."""
+        spans: dict[Partition, Span] = {}
+        moved = False
+        for lane, span in take_due(self._lanes.values(), _CHUNK_RECORDS):
+            position = self._ledger.position(lane.partition)
+            if self._paused(lane.partition):
+                continue
+            if span:
+                spans[lane.partition] = self._ledger.enter(lane.partition, span, lane.next_offset)
+            elif not lane and position.offset < lane.next_offset:  # past transaction markers
+                position.offset, moved = lane.next_offset, True
+        if not spans and not moved:
+            return None
+        self._lanes = {p: lane for p, lane in self._lanes.items() if not self._paused(p)}
+        with self._metrics.timing("merge"):
+            batch = merge(list(spans.values()))
+        return Chunk(
+            batch,
+            self._ledger.progress.encode(),
+            [found for partition in spans for found in self._settled_rejections(partition)],
+            {partition: span.sent for partition, span in spans.items()},
+            self.behind,
+        )
+
+    def _paused(self, partition: Partition) -> bool:
+        return self._ledger.progress.topics[partition.topic].paused
+
+    def _settled_rejections(self, partition: Partition) -> list[Rejection]:
+        waiting, offset = self._rejections[partition], self._ledger.position(partition).offset
+        settled = []
+        while waiting and waiting[0].offset < offset:
+            settled.append(waiting.popleft())
+        return list(filter(self._ledger.may_keep, settled))
+
+
+def rejections(partition: Partition, records: Records, decoded: Decoded) -> list[Rejection]:
+    return [
+        Rejection(
+            *partition,
+            offset=int(records.index["offset"][row]),
+            time=float(records.index["time"][row]),
+            reason=Verdict(decoded.verdicts[row]).label,
+            detail=complaint,
+            user=sample(user.encode()) if (user := decoded.batch.users[row].as_py()) else None,
+            key=sample(records.key(row)),
+            value=sample(records.value(row)),
+        )
+        for row, complaint in decoded.complaints.items()
+    ]

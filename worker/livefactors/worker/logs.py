@@ -1,0 +1,50 @@
+"""The worker's log, on standard error."""
+
+import logging
+import time
+from datetime import UTC, datetime
+
+import msgspec
+
+from livefactors.errors import printable
+from livefactors.store.rejected import Rejection
+
+log = logging.getLogger(__name__)
+
+_QUIET_SECONDS = 60
+
+
+def start_logging(log_format: str, model: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter(log_format, model))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    logging.getLogger("livefactors").setLevel(logging.INFO)
+    logging.captureWarnings(True)
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self, log_format: str, model: str) -> None:
+        super().__init__()
+        self._as_json, self._model = log_format == "json", model
+
+    def format(self, record: logging.LogRecord) -> str:
+        moment = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        level, message = record.levelname.lower(), super().format(record)
+        if self._as_json:
+            line = {"time": moment, "level": level, "model": self._model, "message": message}
+            return msgspec.json.encode(line).decode()
+        return f"{moment} {level:7} {printable(message)}"
+
+
+class RejectionLog:
+    """Shows a sample of each topic's bad records, at most once a minute for each reason."""
+
+    def __init__(self) -> None:
+        self._quiet_until: dict[tuple[str, str], float] = {}
+
+    def note(self, rejections: list[Rejection]) -> None:
+        now = time.monotonic()
+        for rejection in rejections:
+            if self._quiet_until.get(kind := (rejection.topic, rejection.reason), now) <= now:
+                self._quiet_until[kind] = now + _QUIET_SECONDS
+                log.warning("Rejected %s", rejection)
