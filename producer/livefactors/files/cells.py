@@ -111,7 +111,7 @@ def _rating(cell: str) -> float:
     # 4,5 is four and a half, but 4,500 could be either.
     if not is_number(cell) or re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
         return math.inf
-    rating = float(cell.replace(",", "."))
+    rating = float(cell.replace(",", ".")) + 0.0  # never −0
     return rating if abs(rating) <= MAX_RATING else math.inf
 
 

@@ -40,30 +40,33 @@ def read_events(
 
 
 class EventFiles:
-    """Holds the events in a temporary folder until it is closed."""
+    """Holds the events in a temporary file until it is closed."""
 
     def __init__(
         self, paths: Sequence[str | Path], settings: FileSettings, types: TypeSettings
     ) -> None:
         settings = msgspec.structs.replace(settings, columns=check_roles(settings.columns))
         self._scanner = Scanner(settings, Meanings(types.types))
-        with contextlib.ExitStack() as cleanup:
-            folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="livefactors-"))
-            self._scratch = Path(folder)
-            sources = find_sources(paths, self._scratch)
-            with open_database(self._scratch) as database:
-                chunks = (chunk for source in sources for chunk in self._read(source, database))
-                spool = self._spool = Spool(self._scratch / "events", chunks)
-                self._refuse_unknown_types()
-                if not spool.in_order:
-                    with _explained("the events into time order"):
-                        spool.sort(database)
-            self.reading = self._scanner.reading
+        self.reading = self._scanner.reading
+        with (
+            tempfile.TemporaryDirectory(prefix="livefactors-") as folder,
+            open_database(Path(folder)) as database,
+            contextlib.ExitStack() as on_failure,
+        ):
+            sources = find_sources(paths, Path(folder))
+            text = Path(folder) / "text"
+            chunks = (chunk for source in sources for chunk in self._read(source, database, text))
+            spool = self._spool = Spool(chunks)
+            on_failure.callback(spool.close)
+            self._refuse_unknown_types()
             if not spool.events and not self.reading.bad_count:
-                what = sources[0].name if len(sources) == 1 else f"{len(sources)} files"
-                why = "--types leaves them all out" if self.reading.notes else "it is empty"
+                what = sources[0].name if len(sources) == 1 else f"the {len(sources)} files"
+                why = "--types leaves them all out" if self.reading.notes else "there are no rows"
                 raise LivefactorsError(f"No events in {what}: {why}.")
-            self._cleanup = cleanup.pop_all()
+            if not spool.in_order:
+                with _explained("the events into time order"):
+                    spool.sort(database)
+            on_failure.pop_all()
 
         self.events, self.ratings = spool.events, spool.ratings
         self.clicks = spool.events - spool.ratings
@@ -82,7 +85,7 @@ class EventFiles:
         self.close()
 
     def close(self) -> None:
-        self._cleanup.close()
+        self._spool.close()
 
     def batches(self, size: int = CHUNK_ROWS) -> Iterator[Batch]:
         """All events in time order, at most `size` at a time. Each call starts again."""
@@ -106,8 +109,7 @@ class EventFiles:
                 )
                 yield batch, pa.DictionaryArray.from_arrays(chunk["type"], names)
 
-    def _read(self, source: Source, database: Database) -> Iterator[pa.RecordBatch]:
-        text = self._scratch / "text"
+    def _read(self, source: Source, database: Database, text: Path) -> Iterator[pa.RecordBatch]:
         with _explained(source.name, text):
             if table := self._open(source, database, text):
                 yield from self._scanner.events(table)

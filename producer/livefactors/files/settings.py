@@ -18,8 +18,6 @@ class FileSettings(Settings, frozen=True):
             "or seconds, milliseconds, microseconds, nanoseconds or excel."
         ),
     ] = None
-    separator: Annotated[
-        str | None, about("What separates columns, if it is not found.", min_length=1, max_length=4)
-    ] = None
+    separator: Annotated[str | None, about("What separates columns, if it is not found.")] = None
     encoding: Annotated[str, about("The encoding of text files, such as cp1252.")] = "utf-8"
     skip_bad_rows: Annotated[bool, about("Report bad rows and go on without them.")] = False

@@ -1,8 +1,10 @@
 """Checked events on disk, to be read in time order as often as needed."""
 
+import contextlib
 import math
+import tempfile
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -17,25 +19,29 @@ SCHEMA = pa.schema({
 
 
 class Spool:
-    def __init__(self, path: Path, chunks: Iterable[pa.RecordBatch]) -> None:
-        self._path = path
+    """The file has no name, so not even a killed process leaves it behind."""
+
+    def __init__(self, chunks: Iterable[pa.RecordBatch]) -> None:
         self.events = self.ratings = 0
         self.rating_range = self.time_range = (math.inf, -math.inf)
         self.in_order = True
-        _write(path, (self._count(chunk) for chunk in chunks if len(chunk)))
+        self._file = _write(self._count(chunk) for chunk in chunks if len(chunk))
+        self._reader = pa.ipc.open_file(self._file)
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        with self._path.open("rb") as file:
-            yield from pa.ipc.open_stream(file)
+        return map(self._reader.get_batch, range(self._reader.num_record_batches))
+
+    def close(self) -> None:
+        self._file.close()
 
     def sort(self, database: Database) -> None:
         """Rows with the same time keep their order."""
         schema = SCHEMA.append(pa.field("position", pa.int64()))
         rows = database.from_arrow(pa.RecordBatchReader.from_batches(schema, self._numbered()))
         ordered = rows.order("time, position").project("* EXCLUDE position")
-        target = self._path.with_suffix(".sorted")
-        _write(target, ordered.to_arrow_reader(CHUNK_ROWS))
-        target.replace(self._path)
+        with self._file:
+            self._file = _write(ordered.to_arrow_reader(CHUNK_ROWS))
+        self._reader = pa.ipc.open_file(self._file)
 
     def _numbered(self) -> Iterator[pa.RecordBatch]:
         start = 0
@@ -56,7 +62,11 @@ class Spool:
         return chunk
 
 
-def _write(path: Path, chunks: Iterable[pa.RecordBatch]) -> None:
-    with path.open("wb") as file, pa.ipc.new_stream(file, SCHEMA) as writer:
-        for chunk in chunks:
-            writer.write_batch(chunk)
+def _write(chunks: Iterable[pa.RecordBatch]) -> IO[bytes]:
+    with contextlib.ExitStack() as on_failure:
+        file = on_failure.enter_context(tempfile.TemporaryFile())
+        with pa.ipc.new_file(file, SCHEMA) as writer:
+            for chunk in chunks:
+                writer.write_batch(chunk)
+        on_failure.pop_all()
+    return file

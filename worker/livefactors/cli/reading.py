@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -18,6 +18,14 @@ from livefactors.files.settings import FileSettings
 files_argument = click.argument("paths", metavar="FILE...", nargs=-1, required=True)
 
 
+def ask(question: Question) -> None:
+    """Return only if a person agrees to go on."""
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        raise LivefactorsError(f"{question.doubt} {question.flags}")
+    if not click.confirm(f"{printable(question.doubt)} Go on as shown?", err=True):
+        raise LivefactorsError(f"Stopped. {question.flags}")
+
+
 @contextlib.contextmanager
 def open_events(
     paths: Sequence[str | Path],
@@ -25,6 +33,7 @@ def open_events(
     types: TypeSettings,
     *,
     confirm_guess: bool = False,
+    answer: Callable[[Question], None] = ask,
 ) -> Iterator[EventFiles]:
     """The checked events. Pass `confirm_guess` if what follows cannot be undone."""
     with read_events(paths, settings, types) as files:
@@ -32,16 +41,8 @@ def open_events(
         _report_bad_rows(files, settings)
         for question in files.reading.questions.values():
             if confirm_guess or not question.guess:
-                ask(question)
+                answer(question)
         yield files
-
-
-def ask(question: Question) -> None:
-    """Return only if a person agrees to go on."""
-    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
-        raise LivefactorsError(f"{question.doubt} {question.flags}")
-    if not click.confirm(f"{printable(question.doubt)} Go on as shown?", err=True):
-        raise LivefactorsError(f"Stopped. {question.flags}")
 
 
 def _show(files: EventFiles) -> None:

@@ -1,0 +1,133 @@
+"""Events as JSON records, a column at a time. What the worker would reject is refused here."""
+
+import math
+import numbers
+import uuid
+from datetime import UTC, datetime
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from livefactors.errors import LivefactorsError, printable
+from livefactors.events.batch import Batch
+from livefactors.events.limits import MAX_ID_BYTES, MAX_RATING, epoch_seconds
+
+Id = str | int | uuid.UUID
+Time = float | datetime
+
+
+class InvalidEventError(LivefactorsError, ValueError):
+    """Nothing was sent, and the producer is still usable."""
+
+
+def encode(batch: Batch, types: pa.Array | None = None) -> pa.BinaryArray:
+    """An event whose type is empty goes as a bare rating, or as a click."""
+    ratings = pa.array(batch.ratings, from_pandas=True).dictionary_encode(null_encoding="encode")
+    types = pa.repeat("", len(batch)) if types is None else types
+    types = types.dictionary_encode()
+    names = types.dictionary.to_pylist()
+    # Few pairs of a rating and a type occur, so each is written once.
+    pairs = pa.array(ratings.indices.to_numpy() * np.int64(len(names)) + types.indices.to_numpy())
+    pairs = pairs.dictionary_encode()
+    values = ratings.dictionary.to_pylist()
+    middles = [
+        _middle(values[pair // len(names)], names[pair % len(names)])
+        for pair in pairs.dictionary.to_pylist()
+    ]
+    text = pc.binary_join_element_wise(
+        '{"user":"',
+        _escaped(batch.users),
+        '","item":"',
+        _escaped(batch.items),
+        pa.array(middles, pa.string()).take(pairs.indices),
+        _digits(batch.times),
+        "}",
+        "",
+    )
+    return text.cast(pa.binary())
+
+
+def _middle(rating: float | None, name: str) -> str:
+    name = name or ("click" if rating is None else "")
+    rated = "" if rating is None else f',"rating":{rating!r}'
+    typed = f',"type":{msgspec.json.encode(name).decode()}' if name else ""
+    return f'"{rated}{typed},"timestamp":'
+
+
+def _escaped(ids: pa.StringArray) -> pa.StringArray:
+    # The copy holds only this slice's bytes.
+    data = np.frombuffer(pa.concat_arrays([ids]).buffers()[2], np.uint8)
+    if not ((data < ord(" ")) | (data == ord('"')) | (data == ord("\\"))).any():
+        return ids
+    return pa.array([msgspec.json.encode(one)[1:-1] for one in ids.to_pylist()], pa.string())
+
+
+def _digits(times: NDArray[np.float64]) -> pa.StringArray:
+    """The shortest text that reads back as the same number."""
+    whole = times.astype(np.int64)
+    return pa.array(whole if (whole == times).all() else times).cast(pa.string())
+
+
+def check_batch(batch: Batch, types: pa.Array | None) -> None:
+    texts = {"user": (batch.users, 1), "item": (batch.items, 1)}
+    if types is not None:
+        texts["type"] = types.dictionary_encode().dictionary, 0
+    for role, (column, shortest) in texts.items():
+        sizes = pc.binary_length(column).fill_null(-1).to_numpy()
+        if ((sizes < shortest) | (sizes > MAX_ID_BYTES)).any():
+            raise InvalidEventError(f"Each {role} must be 1 to {MAX_ID_BYTES:,} bytes of text.")
+    if {len(batch.users), len(batch.items), len(batch.times)} != {len(batch)} or (
+        types is not None and (len(types) != len(batch) or types.null_count)
+    ):
+        raise InvalidEventError("Each column must have a value for each event.")
+    if (np.abs(batch.ratings) > MAX_RATING).any():
+        raise InvalidEventError(f"Each rating must be within ±{MAX_RATING:g}, or NaN for a click.")
+    if np.isnan(epoch_seconds(batch.times)).any():
+        raise InvalidEventError("Each time must be epoch seconds from 1900 to 2100.")
+    if types is None and (batch.weights != 1).any():
+        raise InvalidEventError(
+            "Records carry no weight. Send each event's type, and weigh it in the worker's --types."
+        )
+
+
+def checked_id(role: str, value: Id) -> str:
+    if isinstance(value, str | numbers.Integral | uuid.UUID) and not isinstance(value, bool):
+        text = str.__str__(value) if isinstance(value, str) else str(value)  # an Enum's value
+        try:
+            if 0 < len(text.encode()) <= MAX_ID_BYTES:
+                return text
+        except UnicodeEncodeError:
+            pass
+    raise _invalid(role, value, f"a whole number, or 1 to {MAX_ID_BYTES:,} bytes of text")
+
+
+def checked_rating(value: float) -> float:
+    if abs(rating := _number(value)) <= MAX_RATING:
+        return rating
+    raise _invalid("rating", value, f"a number within ±{MAX_RATING:g}")
+
+
+def checked_time(value: Time) -> float:
+    """A datetime without a zone is in UTC, as in files and topics."""
+    if isinstance(value, datetime):
+        seconds = (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
+        stamp = seconds if value.year <= 2100 else math.nan
+    else:
+        stamp = _number(value)
+    if math.isnan(seconds := float(epoch_seconds(np.array(stamp)))):
+        raise _invalid("timestamp", value, "a datetime or epoch seconds, from 1900 to 2100")
+    return seconds
+
+
+def _number(value: float) -> float:
+    try:
+        return math.nan if isinstance(value, str | bytes | bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def _invalid(role: str, value: object, wanted: str) -> InvalidEventError:
+    return InvalidEventError(f"The {role} is {printable(repr(value), 60)}. Give {wanted}.")

@@ -1,0 +1,208 @@
+"""The producer that applications use."""
+
+import atexit
+import logging
+import math
+import os
+import threading
+import time
+from typing import Self
+
+import pyarrow as pa
+
+from livefactors.errors import LivefactorsError
+from livefactors.events.batch import Batch
+from livefactors.events.meanings import RATING_TYPES
+from livefactors.kafka.send import Sender
+from livefactors.kafka.settings import KafkaSettings
+from livefactors.kafka.topics import Topics
+from livefactors.producer.encoding import (
+    Id,
+    InvalidEventError,
+    Time,
+    check_batch,
+    checked_id,
+    checked_rating,
+    checked_time,
+    encode,
+)
+from livefactors.producer.settings import SendSettings
+
+log = logging.getLogger(__name__)
+
+BUFFERED_EVENTS = 1 << 16
+_PAUSE_SECONDS = 0.001  # between two rounds, each of which costs the application about as much
+_DEFAULTS = SendSettings()
+
+
+class DeliveryError(LivefactorsError):
+    def __init__(self, cause: str, delivered: int, total: int) -> None:
+        super().__init__(
+            f"{cause} {delivered:,} of {total:,} events were delivered. "
+            "Those on their way at the time may have arrived too."
+        )
+        self.cause, self.delivered, self.total = cause, delivered, total
+
+
+class EventProducer:
+    """Sends events to a topic, keyed by user, in order and once each. Threads may share one.
+
+    Calls return at once, and block only while too many events wait for Kafka. A missing topic is
+    created. If delivery fails, the next call and all later ones raise `DeliveryError`.
+    """
+
+    def __init__(
+        self,
+        kafka: str | KafkaSettings = "localhost:9092",
+        topic: str = "events",
+        *,
+        partitions: int = _DEFAULTS.partitions,
+        delivery_timeout: float = _DEFAULTS.delivery_timeout,
+    ) -> None:
+        settings = KafkaSettings(kafka=kafka) if isinstance(kafka, str) else kafka
+        SendSettings.read({"partitions": partitions, "delivery_timeout": delivery_timeout})
+        with Topics(settings) as topics:
+            self.created_topic = not topics.describe([topic]) and topics.create(topic, partitions)
+        if self.created_topic:
+            log.info("Created the topic %r.", topic)
+        self._sender = Sender(settings, topic, delivery_timeout)
+        self._process = os.getpid()
+        self._accepted = 0
+        self._closed = False
+        self._waiting: list[tuple[str, str, float, float, str]] = []
+        self._changed = threading.Condition()
+        self._turn = threading.Lock()  # held from taking events to queueing them, to keep order
+        self._pump = threading.Thread(target=self._run, name="livefactors-producer", daemon=True)
+        self._pump.start()
+        atexit.register(self.close)
+
+    @property
+    def delivered(self) -> int:
+        """How many events Kafka has acknowledged."""
+        return self._sender.delivered
+
+    def rate(self, user: Id, item: Id, rating: float, *, timestamp: Time | None = None) -> None:
+        self._add(user, item, checked_rating(rating), timestamp, "")
+
+    def click(
+        self, user: Id, item: Id, *, type: str = "click", timestamp: Time | None = None
+    ) -> None:
+        """`type` is a usual one such as "purchase", or one that the worker's `--types` maps."""
+        if (type := checked_id("type", type)).casefold() in RATING_TYPES:
+            raise InvalidEventError(f"An event of type {type!r} needs a rating. Use rate().")
+        self._add(user, item, math.nan, timestamp, type)
+
+    def send(self, batch: Batch, types: pa.Array | None = None) -> None:
+        """Many events at once. `types` gives each a type, or an empty text for none."""
+        check_batch(batch, types)
+        self._check_process()
+        with self._turn:
+            with self._changed:
+                self._check()
+                self._accepted += len(batch)
+            self._send_waiting()
+            for start in range(0, len(batch), BUFFERED_EVENTS):
+                rows = slice(start, start + BUFFERED_EVENTS)
+                self._send(batch[rows], None if types is None else types[rows])
+        with self._changed:
+            self._changed.notify_all()
+        self._raise_failure()
+
+    def flush(self) -> None:
+        """Return when Kafka has acknowledged every event so far."""
+        self._check_process()
+        with self._turn:
+            self._send_waiting()
+        self._sender.wait()
+        self._raise_failure()
+
+    def close(self) -> None:
+        """Flush, and disconnect."""
+        if self._process != os.getpid():
+            return
+        with self._changed:
+            if self._closed:
+                return
+            self._closed = True
+            self._changed.notify_all()
+        atexit.unregister(self.close)
+        try:
+            self.flush()
+        finally:
+            self._sender.close()
+            self._pump.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _trace: object) -> None:
+        try:
+            self.close()
+        except DeliveryError:
+            if not isinstance(error, DeliveryError):
+                raise
+
+    def _add(self, user: Id, item: Id, rating: float, timestamp: Time | None, name: str) -> None:
+        seconds = round(time.time(), 3) if timestamp is None else checked_time(timestamp)
+        event = checked_id("user", user), checked_id("item", item), rating, seconds, name
+        self._check_process()  # A fork may have copied the lock while it was held.
+        with self._changed:
+            self._check()
+            while len(self._waiting) >= BUFFERED_EVENTS:
+                self._changed.wait()
+                self._check()
+            self._waiting.append(event)
+            self._accepted += 1
+            if len(self._waiting) == 1:
+                self._changed.notify_all()
+
+    def _run(self) -> None:
+        """Single events gather while the last ones are on their way, so load makes batches."""
+        try:
+            while not self._closed and not self._sender.failure:
+                with self._changed:
+                    self._changed.wait_for(self._has_work)
+                with self._turn:
+                    self._send_waiting()
+                self._sender.wait()
+                time.sleep(_PAUSE_SECONDS)
+        except BaseException as error:
+            self._sender.fail(f"Sending failed ({error!r}).")
+        with self._changed:
+            self._changed.notify_all()
+
+    def _has_work(self) -> bool:
+        sender = self._sender
+        return (
+            bool(self._waiting or self._closed or sender.failure) or sender.sent > sender.delivered
+        )
+
+    def _send_waiting(self) -> None:
+        with self._changed:
+            events, self._waiting = self._waiting, []
+            self._changed.notify_all()
+        if events:
+            users, items, ratings, times, types = zip(*events, strict=True)
+            self._send(Batch.of(users, items, ratings, times), pa.array(types, pa.string()))
+
+    def _send(self, batch: Batch, types: pa.Array | None) -> None:
+        try:
+            values = encode(batch, types)
+            self._sender.wait(outstanding=BUFFERED_EVENTS)
+            self._sender.send(batch.users.cast(pa.binary()), values)
+        except KeyboardInterrupt:  # These events were accepted, and now will not be sent.
+            self._sender.fail("Interrupted.")
+            raise
+
+    def _check(self) -> None:
+        self._raise_failure()
+        if self._closed:
+            raise LivefactorsError("This EventProducer is closed. Make a new one.")
+
+    def _check_process(self) -> None:
+        if self._process != os.getpid():
+            raise LivefactorsError("This EventProducer was made before a fork. Make one after it.")
+
+    def _raise_failure(self) -> None:
+        if self._sender.failure and self.delivered < self._accepted:
+            raise DeliveryError(self._sender.failure, self.delivered, self._accepted)

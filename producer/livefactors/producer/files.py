@@ -1,0 +1,50 @@
+"""Sending files of events."""
+
+import time
+from collections.abc import Callable
+
+import pyarrow as pa
+
+from livefactors.events.meanings import Kind, Meanings
+from livefactors.files.reader import EventFiles
+from livefactors.producer.events import BUFFERED_EVENTS, DeliveryError, EventProducer
+
+_USUAL = Meanings({})
+
+
+def send_files(
+    producer: EventProducer,
+    files: EventFiles,
+    rate: float | None = None,
+    on_progress: Callable[[int], object] = lambda delivered: None,
+) -> None:
+    """Return when Kafka has acknowledged every event. `rate` is in events a second."""
+    size = BUFFERED_EVENTS if rate is None else int(min(max(rate / 100, 1), BUFFERED_EVENTS))
+    before, start, sent = producer.delivered, time.monotonic(), 0
+    try:
+        for batch, types in files.typed_batches(size):
+            if rate is not None:
+                time.sleep(max(start + sent / rate - time.monotonic(), 0))
+            names = [_sent_as(name, files) for name in types.dictionary.to_pylist()]
+            producer.send(batch, pa.DictionaryArray.from_arrays(types.indices, names))
+            sent += len(batch)
+            on_progress(producer.delivered - before)
+        producer.flush()
+    except DeliveryError as error:
+        raise DeliveryError(error.cause, error.delivered - before, files.events) from None
+    on_progress(files.events)
+
+
+def weighted_types(files: EventFiles) -> dict[str, float]:
+    """Records carry no weight, so these types keep theirs only if the worker is told too."""
+    return {name: meaning.weight for name, meaning in files.types.items() if meaning.weight != 1}
+
+
+def is_usual(name: str) -> bool:
+    """Whether a worker with no `--types` takes this type for a click."""
+    return _USUAL.of(name).kind is Kind.RATING_OR_CLICK
+
+
+def _sent_as(name: str, files: EventFiles) -> str:
+    """A type is kept if any worker knows it, or if its weight would be lost without it."""
+    return name if is_usual(name) or name in weighted_types(files) else ""
