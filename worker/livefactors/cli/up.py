@@ -1,4 +1,3 @@
-import shlex
 from pathlib import Path
 
 import click
@@ -7,7 +6,7 @@ from livefactors.cli.options import settings
 from livefactors.cli.output import say
 from livefactors.local.downloads import Downloads
 from livefactors.local.settings import FolderSettings, MirrorSettings
-from livefactors.local.stack import up
+from livefactors.local.stack import exports, up
 from livefactors.settings import variable
 
 
@@ -21,5 +20,4 @@ def command(local: FolderSettings, mirrors: MirrorSettings) -> None:
     folder = Path(local.dir).expanduser().resolve()
     stack = up(folder, Downloads(mirrors, say))
     say(f"Kafka, Redis and Prometheus are up, with data in {folder}. To stop: livefactors down")
-    for name, value in (stack.variables() | {variable("dir"): str(folder)}).items():
-        click.echo(f"export {name}={shlex.quote(value)}")
+    click.echo("\n".join(exports(stack.variables() | {variable("dir"): str(folder)})))

@@ -1,5 +1,6 @@
 """Kafka, Redis and Prometheus together in one folder."""
 
+import shlex
 from pathlib import Path
 from typing import Self
 
@@ -56,6 +57,10 @@ class Stack:
             variable("metrics_port"): str(self.prometheus.metrics_port),
             variable("prometheus"): self.prometheus.url,
         }
+
+
+def exports(variables: dict[str, str]) -> list[str]:
+    return [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
 
 
 def up(folder: Path, downloads: Downloads) -> Stack:

@@ -1,0 +1,90 @@
+import shlex
+import signal
+import time
+from contextlib import AbstractContextManager, suppress
+
+import click
+from rich.console import Console
+
+from livefactors.cli.options import json_option, settings
+from livefactors.cli.output import print_json, say
+from livefactors.cli.reading import open_events
+from livefactors.events.settings import TypeSettings
+from livefactors.files.reader import EventFiles, read_events
+from livefactors.files.settings import FileSettings
+from livefactors.local.demo import show, view
+from livefactors.local.demo.rig import Rig, throwaway_rig
+from livefactors.local.downloads import Downloads
+from livefactors.local.settings import MirrorSettings
+from livefactors.local.stack import exports
+
+
+@click.command("demo")
+@click.argument("paths", metavar="[FILE]...", nargs=-1)
+@click.option("--keep", is_flag=True, help="After the results, stay up until Ctrl-C.")
+@click.option(
+    "--rate",
+    type=click.FloatRange(1, 1e9),
+    metavar="N",
+    help="Events a second. By default, slow enough to watch.",
+)
+@json_option
+@settings(file=FileSettings, types=TypeSettings, mirrors=MirrorSettings)
+def command(
+    paths: tuple[str, ...],
+    keep: bool,
+    rate: float | None,
+    as_json: bool,
+    file: FileSettings,
+    types: TypeSettings,
+    mirrors: MirrorSettings,
+) -> None:
+    """Watch a model learn from your events, or from made-up ones.
+
+    It runs on its own Kafka, Redis and Prometheus, and removes them and their data at the end.
+    """
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    console = _console(stderr=True)
+    with throwaway_rig(Downloads(mirrors, console.print)) as rig:
+        opening: AbstractContextManager[EventFiles]
+        if paths:
+            opening = open_events(paths, file, types)
+        else:
+            say("Made-up clicks and ratings, whose ids show tastes: scifi-fan-12 likes scifi-3.")
+            opening = read_events([rig.generate(events=200_000, users=4_000, items=1_200)])
+        with opening as files:
+            results = show.run(rig, files, rate, console)
+        if as_json:
+            print_json(_document(results))
+        else:
+            _console().print(view.lists(results.portrait), view.answers(results.measured))
+        if keep:
+            _stay_up(rig, results.portrait.user)
+
+
+def _console(*, stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    console.width = min(console.width, view.MAX_WIDTH) if console.is_terminal else view.MAX_WIDTH
+    return console
+
+
+def _document(results: show.Results) -> dict[str, object]:
+    measured, portrait = results
+    counts = {name: int(measured[name]) for name in ("events", "lag")}
+    lists = {
+        name: [entry._asdict() for entry in getattr(portrait, name)]
+        for name in ("history", "recommended", "similar")
+    }
+    return {**measured, **counts, **portrait._asdict(), **lists}
+
+
+def _stay_up(rig: Rig, user: str) -> None:
+    with suppress(KeyboardInterrupt):
+        say("In another terminal:")
+        for line in [*exports(rig.variables()), f"livefactors recommend {shlex.quote(user)}"]:
+            say(f"  {line}")
+        say("Staying up. Ctrl-C stops the servers and removes their data.")
+        while True:
+            rig.check()
+            time.sleep(0.5)

@@ -1,0 +1,1 @@
+"""The whole system on throwaway servers, and a view of it learning."""
