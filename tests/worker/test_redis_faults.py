@@ -80,7 +80,7 @@ def test_a_restore_that_breaks_no_connection_is_noticed_on_a_quiet_topic(tmp_pat
     with RedisServer(tmp_path / "redis") as redis:
         _, stored = start(redis.url)
         admin = client(redis)
-        older = {key: admin.dump(key) for key in admin.keys()}
+        older = {key: admin.dump(key) for key in admin.scan_iter()}
         sender.send(events(1000, seed=1, items=90))
         stored.wait_for(2000)
 

@@ -12,7 +12,7 @@ import numpy as np
 from redis import exceptions
 
 from livefactors.errors import UnavailableError
-from livefactors.model.rows import Rows, Users
+from livefactors.model.rows import Records, Rows, Users
 from livefactors.store import changes
 from livefactors.store.packing import mset
 from livefactors.store.rejected import KEPT, Rejection
@@ -45,6 +45,11 @@ class Commit:
             self.add("RPUSH", keys.items, *new_ids)
         self._items = rows.item_numbers
         self.put_users(rows.users)
+
+    def append_items(self, ids: list[str], rows: Records) -> None:
+        """For a model that is being loaded. Nothing reads it yet, so they are not logged."""
+        self._mset(self._keys.item, ids, rows)
+        self.add("RPUSH", self._keys.items, *ids)
 
     def put_users(self, users: Users) -> None:
         self._mset(self._keys.user, users.ids, users.rows)

@@ -32,6 +32,7 @@ class Keys:
         self.forgotten = prefix + "forgotten"
         self.hold = prefix + "hold"
         self.touched = prefix + "touched"
+        self.barrier = prefix + "barrier"
 
         # Each of these is followed by an id.
         self.user = prefix + "user:"

@@ -27,6 +27,8 @@ class History(msgspec.Struct):
 
     end: float | None
     """The time of the last, if they had times."""
+    chosen: bool = False
+    """Whether `end` came from --start-from, and so holds even if it is in the future."""
 
 
 class Meta(msgspec.Struct, kw_only=True):

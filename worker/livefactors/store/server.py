@@ -43,7 +43,8 @@ def parse_address(url: str) -> Address:
             path = f"/{database}"
         # An unescaped password can spill into the rest of the URL, and from there into messages.
         spilled = "@" in parts.path or parts.fragment or "@" in parts.query.partition("=")[0]
-        if parts.scheme not in _SCHEMES or service == "" or spilled:
+        odd_database = scheme != "unix" and path.strip("/0123456789")  # it would be taken as 0
+        if parts.scheme not in _SCHEMES or service == "" or spilled or odd_database:
             raise ValueError
         seeds = [
             _DEFAULTS | parse_url(f"{scheme}://{login}{at}{host}{path}?{parts.query}")  # type: ignore[no-untyped-call]

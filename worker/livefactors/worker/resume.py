@@ -99,7 +99,7 @@ def history_end(history: History | None, start: float | None) -> float | None:
     """The time up to which a new topic's existing records are passed over."""
     if start is not None or history is None:
         return start
-    if history.end is not None and history.end <= time.time():
+    if history.end is not None and (history.chosen or history.end <= time.time()):
         return history.end
     cause = "has no times" if history.end is None else "ends in the future"
     raise LivefactorsError(
