@@ -1,8 +1,11 @@
 """What apps call."""
 
 import operator
+import re
 from collections.abc import Iterable
+from numbers import Integral
 from typing import Literal, NamedTuple, Self
+from uuid import UUID
 
 from livefactors.errors import LivefactorsError, UnavailableError
 from livefactors.model import score
@@ -16,11 +19,12 @@ from livefactors.store.store import Store
 
 __all__ = ["Estimate", "Recommender", "Scored"]
 
-Id = str | int
+Id = str | int | UUID
 Order = Literal["interest", "rating"]
 _PAIRS_A_READ = 2000
 _USERS_A_READ = 64
 _NOBODY = ""  # no event has an empty id
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Estimate(NamedTuple):
@@ -159,12 +163,13 @@ def _request(
 
 def _texts(ids: Iterable[Id]) -> list[str]:
     """One id may stand alone, so that "alien" is never read as five items."""
-    return [_text(ids)] if isinstance(ids, str | int) else list(map(_text, ids))
+    return [_text(ids)] if isinstance(ids, Id | bytes) else list(map(_text, ids))
 
 
-def _text(name: Id) -> str:
+def _text(name: object) -> str:
     if isinstance(name, str):
-        return name
-    if isinstance(name, bool) or not hasattr(name, "__index__"):
-        raise LivefactorsError(f"An id is text or an integer, not {type(name).__name__}.")
-    return str(operator.index(name))
+        if name.isascii() or not _SURROGATE.search(name):
+            return name
+    elif isinstance(name, Integral | UUID) and not isinstance(name, bool):
+        return str(name)
+    raise LivefactorsError(f"An id is valid text, a whole number or a UUID, not {name!r:.60}.")

@@ -89,4 +89,5 @@ def _catch_up(
                 return None
         else:
             # A rising limit ends the chase even if the worker writes faster than this reads.
-            numbers, values, limit = np.flatnonzero(np.bincount(numbers)), None, 2 * limit
+            values, limit = None, 2 * limit
+            numbers = np.flatnonzero(np.bincount(numbers)).astype(np.int32)

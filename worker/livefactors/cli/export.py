@@ -1,0 +1,21 @@
+from pathlib import Path
+
+import click
+
+from livefactors.cli.managing import managed, report
+from livefactors.cli.options import json_option, settings
+from livefactors.offline.export import export_model
+from livefactors.store.settings import StoreSettings
+
+
+@click.command("export")
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@json_option
+@settings(where=StoreSettings)
+def command(folder: Path, as_json: bool, where: StoreSettings) -> None:
+    """Copy a model with its offsets to Parquet files in DIR. Workers may keep running."""
+    with managed(where) as store:
+        done = export_model(store, folder)
+    sizes = f"{done.users:,} users, {done.items:,} items"
+    sentence = f"Exported model {store.name!r} to {folder}: {sizes}."
+    report(as_json, sentence, model=store.name, **done._asdict())

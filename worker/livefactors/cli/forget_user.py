@@ -1,0 +1,70 @@
+from typing import BinaryIO
+
+import click
+
+from livefactors.cli.managing import given_ids, ids_options, managed, report
+from livefactors.cli.options import json_option, settings
+from livefactors.cli.output import say
+from livefactors.errors import LivefactorsError
+from livefactors.events.partition import Partition
+from livefactors.kafka.settings import KafkaSettings, TopicSettings
+from livefactors.kafka.topics import Topics
+from livefactors.store.durability import durably
+from livefactors.store.forgetting import forget
+from livefactors.store.forgotten import TopicEnds
+from livefactors.store.progress import Progress
+from livefactors.store.settings import StoreSettings
+
+
+@click.command("forget-user")
+@ids_options
+@json_option
+@settings(where=StoreSettings, topics=TopicSettings, kafka=KafkaSettings)
+def command(
+    ids: tuple[str, ...],
+    file: BinaryIO | None,
+    as_json: bool,
+    where: StoreSettings,
+    topics: TopicSettings,
+    kafka: KafkaSettings,
+) -> None:
+    """Remove all that is stored under these users.
+
+    Their events that are in the model's topics by now will not bring them back.
+    """
+    users = given_ids(ids, file)
+    with managed(where) as store:
+        head = store.head()
+        ends = _topic_ends(kafka, {*head.progress.topics, *topics.topic})
+        with durably(store, say):
+            done = forget(store, head.meta.id, users, ends)
+    sentence = (
+        f"Forgot {len(users):,}. Stored users removed: {done.users:,}. "
+        f"Rejected records removed: {done.rejected_records:,}."
+    )
+    counts = {"removed": done.users, "rejected_records": done.rejected_records}
+    report(as_json, sentence, users=len(users), **counts, topics=sorted(ends))
+    _check_cluster(head.progress, ends, kafka)
+
+
+def _topic_ends(kafka: KafkaSettings, names: set[str]) -> dict[str, TopicEnds]:
+    found = {}
+    with Topics(kafka) as cluster:
+        for name, topic in cluster.describe(names).items():
+            partitions = [Partition(name, number) for number in range(len(topic.leaders))]
+            ends = cluster.ends(partitions, uncommitted=True)
+            found[name] = TopicEnds(topic.id, [ends[partition] for partition in partitions])
+    return found
+
+
+def _check_cluster(progress: Progress, ends: dict[str, TopicEnds], kafka: KafkaSettings) -> None:
+    for name in progress.reading:
+        known = progress.topics[name].id
+        if known and (name not in ends or ends[name].id != known):
+            raise LivefactorsError(
+                f"Kafka at {kafka.kafka} does not hold the topic {name!r} that this model has "
+                "read, so events there could bring these users back. Unless that topic is gone "
+                "for good, check --kafka and run this again."
+            )
+    if not ends:
+        say("None of the model's topics exists yet. If a worker will read another, add --topic.")

@@ -1,0 +1,56 @@
+"""What the commands that manage a model share."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+import click
+
+from livefactors.cli.options import Command
+from livefactors.cli.output import print_json, say
+from livefactors.errors import LivefactorsError
+from livefactors.store.settings import StoreSettings
+from livefactors.store.store import Store
+
+
+@contextmanager
+def managed(settings: StoreSettings) -> Iterator[Store]:
+    """The store. SIGTERM acts as Ctrl-C does, so that the command clears up after itself."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with Store(settings) as store:
+        yield store
+
+
+def ids_options(command: Command) -> Command:
+    """Adds `ids` and `file`, for `given_ids`."""
+    line = "A file with one id a line, or - for standard input."
+    with_file = click.option("--file", type=click.File("rb"), help=line)(command)
+    return click.argument("ids", metavar="[ID]...", nargs=-1)(with_file)
+
+
+def given_ids(ids: tuple[str, ...], file: BinaryIO | None) -> list[str]:
+    try:
+        text = file.read().decode("utf-8-sig") if file else ""
+        "".join(ids).encode()
+    except UnicodeError:
+        raise LivefactorsError("The ids are not UTF-8 text. Save the file as UTF-8.") from None
+    lines = [line.strip() for line in text.replace("\r", "\n").split("\n")]
+    if not (found := [name for name in dict.fromkeys([*ids, *lines]) if name]):
+        raise LivefactorsError("Give at least one id, or a file of them with --file.")
+    return found
+
+
+def report(as_json: bool, sentence: str, **counts: object) -> None:
+    say(sentence)
+    if as_json:
+        print_json(counts)
+
+
+def report_model(as_json: bool, verb: str, store: Store) -> None:
+    shared = store.head().globals[0]
+    counts = {name: int(shared[name]) for name in ("ratings", "clicks", "users", "items")}
+    events = counts["ratings"] + counts["clicks"]
+    sizes = "{:,} events, {users:,} users, {items:,} items".format(events, **counts)
+    sentence = f"{verb} model {store.name!r}: {sizes}."
+    report(as_json, sentence, model=store.name, events=events, **counts)

@@ -1,0 +1,30 @@
+from typing import BinaryIO
+
+import click
+
+from livefactors.cli.managing import given_ids, ids_options, managed, report
+from livefactors.cli.options import json_option, settings
+from livefactors.cli.output import say
+from livefactors.store.durability import durably
+from livefactors.store.retired import set_retired
+from livefactors.store.settings import StoreSettings
+
+
+@click.command("retire-item")
+@ids_options
+@json_option
+@settings(where=StoreSettings)
+def command(
+    ids: tuple[str, ...], file: BinaryIO | None, as_json: bool, where: StoreSettings
+) -> None:
+    """Stop recommending these items. They are still learned and predicted."""
+    items = given_ids(ids, file)
+    with managed(where) as store:
+        store.head()
+        with durably(store, say):
+            changed = set_retired(store, items, retired=True)
+        unknown = store.read(store.keys.item, items).count(None)
+    sentence = f"Retired {changed:,} of {len(items):,}."
+    sentence += f" Retired already: {len(items) - changed:,}." if changed < len(items) else ""
+    sentence += f" Not yet met by the model: {unknown:,}." if unknown else ""
+    report(as_json, sentence, items=len(items), retired=changed, unknown=unknown)
