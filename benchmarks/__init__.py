@@ -1,0 +1,1 @@
+"""Measures livefactors beside its peers. `make bench` runs it."""

@@ -1,0 +1,160 @@
+"""A worker that keeps up: freshness, reads beside it, its start, and its rest."""
+
+import multiprocessing
+import statistics
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from redis import Redis
+
+from benchmarks.rig import DENSE, PARTITIONS, WIDE, Rig, Workload, call_seconds, row, table
+from livefactors.events.batch import Batch
+from livefactors.producer import EventProducer
+from livefactors.producer.generate import generate
+from livefactors.serving import Recommender
+from livefactors.store.settings import StoreSettings
+from livefactors.store.store import Store
+
+RATE = 5000
+
+
+def _traffic(kafka: str, topic: str, workload: Workload, probes: "multiprocessing.Queue") -> None:
+    """Single calls at a steady rate. Twenty a second are by a new user, who is then looked for."""
+    stream = Batch.concat(list(generate(60 * RATE, workload.users, workload.items, seed=1)))
+    events = zip(stream.users.to_pylist(), stream.items.to_pylist(), stream.ratings, strict=True)
+    with EventProducer(kafka, topic) as producer:
+        began = time.monotonic()
+        for number, (user, item, rating) in enumerate(events):
+            if number % 5 == 0:
+                time.sleep(max(began + number / RATE - time.monotonic(), 0))
+            if number % (RATE // 20) == 0:
+                probes.put((user := f"probe-{began}-{number}", time.monotonic()))
+            producer.click(user, item) if np.isnan(rating) else producer.rate(user, item, rating)
+
+
+@contextmanager
+def traffic(rig: Rig, topic: str, workload: Workload) -> Iterator["multiprocessing.Queue"]:
+    context = multiprocessing.get_context("spawn")
+    probes = context.Queue()
+    sender = context.Process(target=_traffic, args=(rig.kafka, topic, workload, probes))
+    sender.start()
+    try:
+        probes.get()
+        yield probes
+    finally:
+        sender.kill()
+
+
+@contextmanager
+def learned(rig: Rig, workload: Workload) -> Iterator[tuple[dict[str, str], Store]]:
+    """A model that has learned the workload, and an empty topic for it to go on with."""
+    with rig.redis() as redis, Store(StoreSettings(redis)) as store:
+        rig.run("worker", "--until-caught-up", redis=redis, topic=rig.topic(workload))
+        topic = f"live-{time.monotonic_ns()}"
+        EventProducer(rig.kafka, topic, partitions=PARTITIONS).close()
+        yield {"redis": redis, "topic": topic}, store
+
+
+def freshness(rig: Rig) -> None:
+    table(f"From send to visible, at {RATE:,} events a second", "Model", "p50", "p99")
+    for workload in (DENSE, WIDE):
+        with (
+            learned(rig, workload) as (settings, store),
+            rig.worker(**settings),
+            traffic(rig, settings["topic"], workload) as probes,
+        ):
+            client, delays = Redis.from_url(settings["redis"]), []
+            while len(delays) < 500:
+                user, sent = probes.get()
+                while not client.exists(store.keys.user + user):
+                    time.sleep(0.0005)
+                delays.append(time.monotonic() - sent)
+            # The first five seconds are the worker's start.
+            row(
+                workload.name, *(f"{p:.1f} ms" for p in np.percentile(delays[100:], [50, 99]) * 1e3)
+            )
+
+
+def reads(rig: Rig) -> None:
+    table("Reads of the wide model while a worker writes", "Call", "Time", "Floor", "Ratio")
+    with (
+        learned(rig, WIDE) as (settings, store),
+        rig.worker(**settings),
+        traffic(rig, settings["topic"], WIDE),
+        Recommender(settings["redis"]) as model,
+    ):
+        model.refresh()
+        client, keys = Redis.from_url(settings["redis"]), store.keys
+        user, item = "scifi-fan-7000", "scifi-3"
+        chance, items = np.random.default_rng(0), int(store.head().globals["items"][0])
+        matrix = chance.standard_normal((items, store.head().meta.settings.factors), np.float32)
+
+        def product_and_top_ten() -> np.ndarray:
+            scores = matrix @ matrix[0]
+            best = np.argpartition(scores, -10)[-10:]
+            return best[np.argsort(-scores[best])]
+
+        for name, call, floor_name, floor in [
+            (
+                "`predict`",
+                lambda: model.predict(user, item),
+                "`MGET`",
+                lambda: client.mget(keys.globals, keys.user + user, keys.item + item),
+            ),
+            (
+                f"`recommend`, {items:,} items",
+                lambda: model.recommend(user),
+                "numpy",
+                product_and_top_ten,
+            ),
+        ]:
+            pairs = [(call_seconds(call, 2), call_seconds(floor, 2)) for _ in range(rig.runs)]
+            ours, bare = map(statistics.median, zip(*pairs, strict=True))
+            row(
+                name,
+                f"{ours * 1e6:,.0f} µs",
+                f"{floor_name} {bare * 1e6:,.0f} µs",
+                f"{ours / bare:.2f}",
+            )
+
+
+def overheads(rig: Rig) -> None:
+    table("Overheads", "What", "Measured")
+    row("`livefactors --help`", f"{rig.median(lambda: rig.run('--help').seconds):.2f} s")
+    for workload in (DENSE, WIDE):
+        with learned(rig, workload) as (settings, store):
+
+            def first_commit() -> float:
+                with EventProducer(rig.kafka, settings["topic"]) as producer:
+                    producer.click(user := f"first-{time.monotonic()}", "item")
+                began = time.perf_counter()
+                with rig.worker(**settings):
+                    while store.read(store.keys.user, [user]) == [None]:
+                        time.sleep(0.005)
+                    return time.perf_counter() - began
+
+            row(
+                f"A worker's start to its first commit, {workload.name}",
+                f"{rig.median(first_commit):.2f} s",
+            )
+            if workload is WIDE:
+                with rig.worker(**settings) as worker:
+                    time.sleep(5)
+                    row("An idle worker", f"{worker.process.cpu_percent(20):.1f}% of a core")
+    row("Redis memory for a user with 20 events", f"{_user_bytes(rig):,.0f} bytes")
+
+
+def _user_bytes(rig: Rig, users: int = 50_000) -> float:
+    with rig.redis() as redis, EventProducer(rig.kafka, "twenty") as producer:
+        client, used = Redis.from_url(redis), []
+        for first in (0, users):  # the first round fills the change log and Redis's buffers
+            ids = [f"user-{first + number}" for number in range(users)]
+            for item in range(20):
+                producer.send(Batch.of(ids, [f"item-{item}"] * users, 3.0))
+            producer.flush()
+            rig.run("worker", "--until-caught-up", redis=redis, topic="twenty")
+            memory = client.info("memory")
+            used.append(memory["used_memory"] - memory["mem_not_counted_for_evict"])
+        return (used[1] - used[0]) / users
