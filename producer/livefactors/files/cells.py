@@ -19,7 +19,7 @@ from livefactors.files.reading import SHOWN_BAD_ROWS, quoted
 Mask = NDArray[np.bool_]
 
 _NO_ID = pa.array([*EMPTY, "N/A", "n/a", "NaN", "nan", "None", "#N/A", "#REF!", "#VALUE!"])
-_WHOLE = r"^(0|-?[1-9]\d*)\.0+$"
+_WHOLE = r"^(0|-?[1-9]\d*)\.(?:0|00|0000+)$"  # 1.000 may be a thousand
 # A spreadsheet keeps 15 digits, and shows long numbers with an exponent.
 _ROUNDED = r"^-?(\d([.,]\d+)?[eE]\+\d+|\d\.\d+[eE]\d+|[1-9]\d{15,}\.0+)$"
 
@@ -74,7 +74,8 @@ class IdReader:
         faults.add(lengths > MAX_ID_BYTES, f"the {self.role} is over {MAX_ID_BYTES:,} bytes long")
         if text is None and lengths.min() <= len("#VALUE!"):
             faults.add(mask(pc.is_in(cells, _NO_ID)), f"{{}} is no {self.role}", cells)
-        if re.search(rb"[.+]", cells.buffers()[2] or b""):
+        data = bytes(cells.buffers()[2] or b"")
+        if b"." in data or b"+" in data:
             self._read_points(cells, text is None, faults)
         return cells
 

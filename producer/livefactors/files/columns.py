@@ -46,6 +46,8 @@ EMPTY = {"NA", "NULL", "null", "\\N"}
 _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 _TIME = re.compile(r"\d{9,13}(\.\d+)?$|\d{1,4}([-/.])\w{1,3}\2\d{2,4}\b|.*[A-Z][a-z]{2}.* \d{4}\b")
 _VERDICT = re.compile(r"(?i)true|false|yes|no|up|down|[★☆*]+|[\d.,]+ ?(/ ?\d+|stars?|%)")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.'\s]\d{3})+")
+_ID_NAME = re.compile(r"(^|[^a-zA-Z])(?i:id|index)$|[a-z]I[dD]$|^$|^Unnamed: 0$")
 _RATING_NAME = re.compile(r"(?i)rating|score|stars?\b|grade|vote")
 
 Columns = dict[str, int]
@@ -77,8 +79,7 @@ def check_roles(given: Mapping[str, str]) -> dict[str, str]:
 
 class ColumnChooser:
     def __init__(self, file: str, names: list[str], sample: list[list[str]], named: bool) -> None:
-        self.file, self.names, self.named = file, names, named
-        self.sample = [[cell for cell in cells if cell not in EMPTY] for cells in sample]
+        self.file, self.names, self.sample, self.named = file, names, sample, named
 
     def choose(self, given: Mapping[str, str], reading: Reading) -> Columns:
         columns = {role: self._find(role, name) for role, name in given.items() if name}
@@ -99,6 +100,8 @@ class ColumnChooser:
         for role in ("user", "item"):
             if role not in columns:
                 raise self._refusal(f"has no {role} column that is known by its name", columns)
+            if role not in given:
+                self._ask_about_grouping(role, columns[role], reading)
         for role in ("rating", "type", "timestamp"):
             if role not in columns and role not in given:
                 self._ask_about(role, columns, reading)
@@ -151,17 +154,32 @@ class ColumnChooser:
         return columns
 
     def _ask_about(self, role: str, columns: Columns, reading: Reading) -> None:
-        for at, name in enumerate(self.names):
-            is_id = re.search(r"(^|[^a-zA-Z])(?i:id|index)$|[a-z]I[dD]$|^$|^Unnamed: 0$", name)
-            if at not in columns.values() and not is_id and self._looks_like(role, at):
-                reading.ask(
-                    Question(
-                        f"{self.file}: column {quoted(name)} is not read, but might be the {role}.",
-                        f"Add {self._flag({role: at})} to read it, "
-                        f"or --columns {role}= to go without.",
-                    )
+        unread = [at for at in range(len(self.names)) if at not in columns.values()]
+        likely = [
+            at
+            for at in unread
+            if not _ID_NAME.search(self.names[at]) and self._looks_like(role, at)
+        ]
+        if likely:
+            names = " or ".join(quoted(self.names[at]) for at in likely[:5])
+            reading.ask(
+                Question(
+                    f"{self.file}: column {names} might be the {role}, but is not read.",
+                    f"Add {self._flag({role: likely[0]})} to read it, "
+                    f"or --columns {role}= to go without.",
                 )
-                return
+            )
+
+    def _ask_about_grouping(self, role: str, column: int, reading: Reading) -> None:
+        long = [cell for cell in self.sample[column] if not re.fullmatch(r"\d{1,3}", cell)]
+        if long and all(map(_GROUPED.fullmatch, long)):
+            reading.ask(
+                Question(
+                    f"{self.file}: the {role} {quoted(long[0])} looks like a number with a "
+                    "thousands separator, which would be part of the id.",
+                    f"Save the column as text, or add {self._flag({role: column})} to keep it so.",
+                )
+            )
 
     def _looks_like(self, role: str, column: int) -> bool:
         cells = self.sample[column]

@@ -16,7 +16,7 @@ from livefactors.files.tables import SAMPLE_ROWS, Table
 
 MAX_ROW_BYTES = 2_000_000
 _TITLE_ROWS = 30
-_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "|", "::": "::", " ": "spaces"}
 
 Rows = list[list[str]]
 
@@ -31,8 +31,8 @@ class DelimitedTable(Table):
         self._text = text
         self._given = settings.columns
         sniffed, self._escape = self._sniff()
-        # DuckDB does not try the last two by itself.
-        choices = [sniffed, "::", " "]
+        # DuckDB never tries :: or a space, and one stray quote makes it give up.
+        choices = [sniffed, *_SEPARATORS]
         if settings.separator:
             choices = [settings.separator.replace("\\t", "\t")]
         self._separator = max(choices, key=lambda choice: self._fit(self._head(choice)))
@@ -41,11 +41,13 @@ class DelimitedTable(Table):
         header = self._header(head)
         self.named = header is not None
         self._skip = 0 if header is None else header + 1
-        self._rows = head[self._skip :]
         if header is None:
             self.names = [str(number + 1) for number in range(_usual_width(head)[0])]
         else:
             self.names = [name.strip() for name in head[header]]
+            while not self.names[-1] and len(self.names) > _usual_width(head)[0]:
+                self.names.pop()
+            self._check_titles(head[:header])
         self._width = len(self.names)
         self.cells = [f"c{column}" for column in range(self._width)]
         self.relation = self._read("ignore_errors = true")
@@ -69,13 +71,13 @@ class DelimitedTable(Table):
             f" max_line_size = {MAX_ROW_BYTES}, {on_error})"
         )
 
-    def _records(self, separator: str) -> Iterator[tuple[int, list[str]]]:
+    def _records(self, separator: str, lines: int | None = None) -> Iterator[tuple[int, list[str]]]:
         """Each row with the line that it starts on, which DuckDB does not tell."""
         csv.field_size_limit(2**31 - 1)
         with self._text.open(encoding="utf-8", newline="\n") as file:
             single = separator if len(separator) == 1 else "\x1f"
             reader = csv.reader(
-                (line.replace(separator, single) for line in file),
+                (line.replace(separator, single) for line in itertools.islice(file, lines)),
                 delimiter=single,
                 escapechar=None if self._escape == '"' else self._escape,
                 skipinitialspace=separator != " ",
@@ -86,7 +88,7 @@ class DelimitedTable(Table):
                 line = reader.line_num + 1
 
     def _head(self, separator: str) -> Rows:
-        return [cells for _, cells in itertools.islice(self._records(separator), SAMPLE_ROWS)]
+        return [cells for _, cells in self._records(separator, SAMPLE_ROWS)]
 
     def _fit(self, head: Rows) -> tuple[bool, bool, float]:
         """How much like a table the first rows look."""
@@ -107,12 +109,16 @@ class DelimitedTable(Table):
                     return full[0]
         return None
 
-    def sample(self) -> list[list[str]]:
-        rows = [row for row in self._rows if len(row) >= self._width]
-        columns = [
-            [row[at].strip() for row in rows if row[at].strip()] for at in range(self._width)
-        ]
-        return columns + [[value] for value in self.source.constants.values()]
+    def _check_titles(self, rows: Rows) -> None:
+        """What stands above the header is passed over, so it must not be events."""
+        for number, row in enumerate(rows, 1):
+            filled = [cell for cell in row if cell.strip()]
+            full = len(row) == len(self.names) and len(filled) >= max(len(row) - 1, 2)
+            if full and any(map(is_number, filled)):
+                raise LivefactorsError(
+                    f"{self.source.name}: row {number} looks like an event, but the header is in "
+                    f"row {len(rows) + 1}. Move the header to the top, or remove the rows above it."
+                )
 
     def scan(self) -> str:
         self.database.execute(

@@ -132,7 +132,7 @@ class EventFiles:
             found = ", ".join(f"{quoted(name)} ({count(rows, 'row')})" for name, rows in unknown)
             example = shlex.quote(f"{unknown[0][0][:60]}=click")
             raise LivefactorsError(
-                f"Unknown event types: {found}. Map each to click, ignore or a weight, as in "
+                f"Unknown event types: {found}. Map each to click, rating or ignore, as in "
                 f"--types {example}. If that column holds no event types, add --columns type=."
             )
 

@@ -14,7 +14,6 @@ from livefactors.files.columns import USUAL_NAMES, ColumnChooser, Columns
 from livefactors.files.reading import SHOWN_BAD_ROWS, BadRow, Reading, quoted
 from livefactors.files.settings import FileSettings
 from livefactors.files.spool import CHUNK_ROWS, SCHEMA
-from livefactors.files.sql import literal
 from livefactors.files.tables import Table
 from livefactors.files.times import TimeReader
 
@@ -36,10 +35,7 @@ class _Scan:
     def __init__(self, scanner: Scanner, table: Table) -> None:
         self.table = table
         self.reading, self.ids, self.types = scanner.reading, scanner.ids, scanner.types
-        for name, value in table.source.constants.items():
-            if name not in table.names:
-                table.names.append(name)
-                table.cells.append(literal(value))
+        table.add_constants()
         sample = table.sample()
         chooser = ColumnChooser(table.source.name, table.names, sample, table.named)
         self.columns: Columns = chooser.choose(scanner.settings.columns, self.reading)
@@ -116,7 +112,7 @@ class _Scan:
         unrated = np.isnan(ratings)
         faults.add(unrated & (kinds == Kind.RATING), "a {} event has no rating", cells.get("type"))
         times = self._times(cells.get("timestamp"), faults)
-        if (unknown := unrated & (kinds == Kind.UNKNOWN) & ~faults.dropped).any():
+        if (unknown := (kinds == Kind.UNKNOWN) & ~faults.dropped).any():
             self.types.count_unknown(cells["type"].filter(unknown))
 
         events = pa.record_batch([*ids, ratings, times, codes], schema=SCHEMA)

@@ -10,10 +10,12 @@ from typing import Any
 import msgspec
 
 from livefactors.errors import LivefactorsError
+from livefactors.files.columns import EMPTY
 from livefactors.files.sources import Source
 from livefactors.files.sql import Database, file_literal, identifier, literal
 
 SAMPLE_ROWS = 1000
+_TEXT_KINDS = ("varchar", "uuid", "blob")
 
 
 class Table(ABC):
@@ -35,12 +37,33 @@ class Table(ABC):
         self.source = source
         self.database = database
 
+    def add_constants(self) -> None:
+        for name, value in self.source.constants.items():
+            if name not in self.names:
+                self.names.append(name)
+                self.cells.append(literal(value))
+
     def sample(self) -> list[list[str]]:
-        """The first values of each column that are not blank."""
-        query = f"SELECT {', '.join(self.cells)} FROM {self.relation} LIMIT {SAMPLE_ROWS}"
+        """The first values of each column, or later ones if it begins empty."""
+        cells = [f"trim({cell})" for cell in self.cells]
+        query = f"SELECT {', '.join(cells)} FROM {self.relation} LIMIT {SAMPLE_ROWS}"
         rows = self.database.execute(query).fetchall()
-        columns = zip(*rows, strict=True) if rows else [()] * len(self.cells)
-        return [[cell.strip() for cell in cells if cell and cell.strip()] for cells in columns]
+        sample = [
+            [row[at] for row in rows if row[at] and row[at] not in EMPTY]
+            for at in range(len(cells))
+        ]
+        empty = [at for at, values in enumerate(sample) if not values]
+        if empty and len(rows) == SAMPLE_ROWS:
+            nothing = ", ".join(map(literal, ["", *EMPTY]))
+            some = [
+                f"min({cells[at]}, 100) FILTER ({cells[at]} NOT IN ({nothing}))" for at in empty
+            ]
+            (late,) = self.database.execute(
+                f"SELECT {', '.join(some)} FROM {self.relation}"
+            ).fetchall()
+            for at, values in zip(empty, late, strict=True):
+                sample[at] = values or []
+        return sample
 
     def scan(self) -> str:
         """SQL for the one pass that reads the events."""
@@ -68,9 +91,11 @@ class ParquetTable(Table):
         rows = database.sql(f"FROM {self.relation}")
         fields = list(self._fields(list(zip(rows.columns, rows.types, strict=True))))
         self.names = [".".join(path) for path, _ in fields]
-        self.cells = [f"t.{'.'.join(map(identifier, path))}::VARCHAR" for path, _ in fields]
+        self.cells = [
+            _as_text("t." + ".".join(map(identifier, path)), kind) for path, kind in fields
+        ]
         self.relation += " t"
-        self._text = {at for at, (_, kind) in enumerate(fields) if kind in ("varchar", "uuid")}
+        self._not_text = {at for at, (_, kind) in enumerate(fields) if kind not in _TEXT_KINDS}
 
     def _fields(self, columns: list[Any], *parents: str) -> Iterator[tuple[tuple[str, ...], str]]:
         for name, kind in columns:
@@ -80,7 +105,7 @@ class ParquetTable(Table):
                 yield (*parents, name), kind.id
 
     def holds_text(self, column: int) -> str:
-        return str(column in self._text)
+        return str(column not in self._not_text)
 
     def locate(self, bad: dict[int, str]) -> Iterator[tuple[str, str]]:
         return ((f"row {row + 1}", reason) for row, reason in sorted(bad.items()))
@@ -136,6 +161,11 @@ class JsonTable(Table):
             for row, line in enumerate(itertools.islice(lines, max(bad) + 1)):
                 if row in bad:
                     yield f"line {line}", bad[row]
+
+
+def _as_text(column: str, kind: str) -> str:
+    # Some writers do not mark their strings as text.
+    return f"try(decode({column}))" if kind == "blob" else f"{column}::VARCHAR"
 
 
 def _leaves(shape: Any, *parents: str) -> Iterator[tuple[str, ...]]:

@@ -149,7 +149,11 @@ def _parsed(date: str) -> str:
     for zoned in (False, True):
         if group := [literal(pattern) for pattern in patterns if ("%z" in pattern) == zoned]:
             attempts.append(f"epoch_us(try_strptime(cell, [{', '.join(group)}]))")
-    return _within_range(f"coalesce({', '.join(attempts)}) / 1e6")
+    # Any pattern would read the word "epoch".
+    seconds = (
+        f"CASE WHEN regexp_matches(cell, '[0-9]') THEN coalesce({', '.join(attempts)}) / 1e6 END"
+    )
+    return _within_range(seconds)
 
 
 def _within_range(seconds: str) -> str:

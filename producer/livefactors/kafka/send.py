@@ -49,6 +49,7 @@ class Sender:
             batch_size=_BATCH_BYTES,
             max_request_size=8 * _BATCH_BYTES,
             max_block_ms=5_000,
+            retry_backoff_ms=25,
             request_timeout_ms=15_000,
             # The client's own clock stands still while it waits for a producer id.
             delivery_timeout_ms=_NEVER_MS,

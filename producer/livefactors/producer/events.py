@@ -166,10 +166,9 @@ class EventProducer:
                     self._send_waiting()
                 self._sender.wait()
                 time.sleep(_PAUSE_SECONDS)
-        except BaseException as error:
-            self._sender.fail(f"Sending failed ({error!r}).")
-        with self._changed:
-            self._changed.notify_all()
+        finally:
+            with self._changed:
+                self._changed.notify_all()
 
     def _has_work(self) -> bool:
         sender = self._sender
@@ -181,18 +180,19 @@ class EventProducer:
         with self._changed:
             events, self._waiting = self._waiting, []
             self._changed.notify_all()
-        if events:
+        if not events:
+            return
+        try:
             users, items, ratings, times, types = zip(*events, strict=True)
             self._send(Batch.of(users, items, ratings, times), pa.array(types, pa.string()))
+        except BaseException as error:  # Their callers have long returned, and must hear of it.
+            self._sender.fail(f"Sending stopped ({error!r}).")
+            raise
 
     def _send(self, batch: Batch, types: pa.Array | None) -> None:
-        try:
-            values = encode(batch, types)
-            self._sender.wait(outstanding=BUFFERED_EVENTS)
-            self._sender.send(batch.users.cast(pa.binary()), values)
-        except KeyboardInterrupt:  # These events were accepted, and now will not be sent.
-            self._sender.fail("Interrupted.")
-            raise
+        values = encode(batch, types)
+        self._sender.wait(outstanding=BUFFERED_EVENTS)
+        self._sender.send(batch.users.cast(pa.binary()), values)
 
     def _check(self) -> None:
         self._raise_failure()
