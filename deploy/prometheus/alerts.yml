@@ -1,0 +1,76 @@
+# The counters are a model's stored totals, exported by whichever worker is learning. So they are
+# joined with `max`. After Redis is restored they step back, which `increase` would take for a
+# reset to zero, so windows use `delta`.
+groups:
+  - name: livefactors
+    rules:
+      - alert: LivefactorsNoWorker
+        expr: |
+          max by (model) (max_over_time(livefactors_ready[1h]))
+            unless max by (model) (livefactors_ready)
+          or on () absent(livefactors_ready)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No worker answers. The model is still served, but it does not learn.
+
+      - alert: LivefactorsNotLearning
+        expr: max by (model) (livefactors_learning * livefactors_ready) == 0
+        for: 3m
+        labels: { severity: critical }
+        annotations:
+          summary: Workers are up, but none can learn. Their log and /readyz say why.
+
+      - alert: LivefactorsNoCommits
+        # Lag is NaN while Kafka is away, and that too is not 0. A quiet topic raises nothing.
+        expr: |
+          time() - max by (model) (livefactors_last_commit_timestamp_seconds) > 300
+          and max by (model) (livefactors_consumer_lag) != 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: Nothing has been committed for five minutes. Run `livefactors status`.
+
+      - alert: LivefactorsLagGrowing
+        expr: |
+          max by (model) (livefactors_consumer_lag_seconds) > 60
+          and delta(
+            sum by (model) (max without (instance, pod) (livefactors_consumer_lag >= 0))[5m:30s]
+          ) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Events arrive faster than they are learned. See which stage takes the time.
+
+      - alert: LivefactorsWorseThanBiases
+        # By 2% in RMSE, over at least a thousand ratings.
+        expr: |
+          sqrt(
+            delta(max by (model) (livefactors_squared_error_total)[1h:1m])
+            / delta(max by (model) (livefactors_baseline_squared_error_total)[1h:1m])
+          ) > 1.02
+          and delta(max by (model) (livefactors_predictions_total)[1h:1m]) >= 1000
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Biases alone predict ratings better. Check the learning rate and the events.
+
+      - alert: LivefactorsRejectingEvents
+        # More than one for every hundred that are learned.
+        expr: |
+          sum by (model) (delta(max by (model, reason) (livefactors_rejected_events_total)[10m:1m]))
+          > 0.01 * sum by (model) (
+            clamp_min(delta(max by (model, type) (livefactors_events_total)[10m:1m]), 0)
+          )
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Records are being rejected. Run `livefactors rejected`.
+
+      - alert: LivefactorsRedisNearlyFull
+        expr: |
+          max by (model) (livefactors_redis_used_bytes / (livefactors_redis_limit_bytes > 0)) > 0.85
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Redis is near its maxmemory, at which learning stops. Raise it.

@@ -1,0 +1,44 @@
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from livefactors.local.downloads import KAFKA_VERSION, Downloads
+from livefactors.worker.settings import WorkerSettings
+
+
+@pytest.fixture(scope="module")
+def services(deploy):
+    compose = Downloads().program("docker-compose", "docker-compose")
+    command = [compose, "-f", deploy / "compose.yaml", "config", "--format", "json"]
+    return json.loads(subprocess.check_output(command))["services"]
+
+
+def test_every_port_is_published_on_loopback_only(services):
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
+
+
+def test_the_files_that_it_names_exist(services):
+    volumes = [volume for service in services.values() for volume in service.get("volumes", [])]
+    paths = [Path(volume["source"]) for volume in volumes if volume["type"] == "bind"]
+    build = services["worker"]["build"]
+    for path in [*paths, Path(build["context"], build["dockerfile"])]:
+        assert path.exists()
+
+
+def test_workers_are_given_the_address_that_kafka_advertises(services, check_variables):
+    given = services["worker"]["environment"]
+    check_variables(given)
+    advertised = services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"].split(",")
+    assert f"INSIDE://{given['LIVEFACTORS_KAFKA']}" in advertised
+    assert services["kafka"]["image"].endswith(f":{KAFKA_VERSION}")
+
+
+def test_prometheus_looks_for_the_workers_where_they_are(services, deploy):
+    (job,) = yaml.safe_load((deploy / "prometheus/prometheus.yml").read_text())["scrape_configs"]
+    (lookup,) = job["dns_sd_configs"]
+    assert services[lookup["names"][0]]["build"]
+    assert lookup["port"] == WorkerSettings().metrics_port
