@@ -52,7 +52,7 @@ def command(
             opening = open_events(paths, file, types)
         else:
             say("Made-up clicks and ratings, whose ids show tastes: scifi-fan-12 likes scifi-3.")
-            opening = read_events([rig.generate(events=200_000, users=4_000, items=1_200)])
+            opening = read_events([rig.generate(events=200_000, users=4_000, items=1_200, seed=5)])
         with opening as files:
             results = show.run(rig, files, rate, console)
         if as_json:
