@@ -1,5 +1,10 @@
 """Learns straight into Redis, for tests that need commits but no Kafka."""
 
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
 import numpy as np
 
 from livefactors.events.batch import Batch
@@ -57,3 +62,29 @@ def contents(store):
         keys = set(client.scan_iter(store.keys.prefix + "*", 10_000))
         cut = len(store.keys.prefix)
         return {key.decode()[cut:]: readers[client.type(key)](key) for key in keys}
+
+
+def learned(store):
+    """The keys that two copies of one model share."""
+    own = ("meta", "token", "changes", "retired-version")
+    return {name: value for name, value in contents(store).items() if name not in own}
+
+
+@contextmanager
+def meanwhile(step):
+    """Run `step(0)`, `step(1)`… in a thread until the block ends, and raise what it raised."""
+    stop = threading.Event()
+
+    def run():
+        for turn in itertools.count():
+            step(turn)
+            if stop.is_set():
+                return
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(run)
+        try:
+            yield
+        finally:
+            stop.set()
+            running.result()
