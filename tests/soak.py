@@ -89,8 +89,9 @@ class Faults:
 def stream(sender, stop):
     for part in itertools.count():
         if stop.wait(0.1):
-            return sender.flush()
+            break
         sender.send(events(200, 20_000, 2000, seed=part, start=1e9 + 200 * part), flush=False)
+    sender.flush()
 
 
 @click.command(help=__doc__)

@@ -114,7 +114,7 @@ def test_a_sentinel_fail_over_to_a_stale_replica_is_replayed(tmp_path, sender, s
     ],
     ids=["out of memory", "read-only"],
 )
-def test_a_redis_that_refuses_writes_gets_no_partial_commit(
+def test_refused_writes_leave_no_partial_commit_and_are_resumed(
     tmp_path, sender, start, fault, cure, message
 ):
     with RedisServer(tmp_path / "redis") as redis, FaultProxy(redis.port) as nobody:
@@ -126,21 +126,11 @@ def test_a_redis_that_refuses_writes_gets_no_partial_commit(
         sender.send(events(8000, users=8000, seed=1))
         wait_until(lambda: message in worker.get("/readyz")[1])
 
-        worker.process.kill()
-        worker.process.wait()
+        worker.process.send_signal(signal.SIGSTOP)
         assert stored.events() < 9000
         stored.assert_rows(sender.sent[: stored.events()])
+        worker.process.send_signal(signal.SIGCONT)
         admin.execute_command(*cure.split())
-
-
-@pytest.mark.parametrize("setting", ["maxmemory", "min-replicas-to-write"])
-def test_the_worker_resumes_when_redis_takes_writes_again(tmp_path, sender, start, setting):
-    with RedisServer(tmp_path / "redis") as redis:
-        worker, stored = start(redis.url)
-        client(redis).config_set(setting, 1)
-        sender.send(events(500, seed=1))
-        wait_until(lambda: not worker.ready())
-        client(redis).config_set(setting, 0)
         finish(worker, sender, stored)
 
 

@@ -1,7 +1,7 @@
 """Parses records' JSON into one list of Python values for each role."""
 
 from collections import defaultdict
-from operator import attrgetter
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -21,6 +21,14 @@ _SHAPES = {
     "rating": float | str | None,
     "type": str | int | None,
     "timestamp": float | str | None,
+}
+# Spelled out, because Python reads a literal attribute twice as fast as one named at run time.
+_PLUCK: dict[str, Callable[[list[Any]], list[Any]]] = {
+    "user": lambda objects: [one.user for one in objects],
+    "item": lambda objects: [one.item for one in objects],
+    "rating": lambda objects: [one.rating for one in objects],
+    "type": lambda objects: [one.type for one in objects],
+    "timestamp": lambda objects: [one.timestamp for one in objects],
 }
 
 
@@ -74,7 +82,7 @@ class Parser:
         if role not in self._attributes:
             return [None] * len(objects)
         outermost, *inner = self._attributes[role]
-        column = list(map(attrgetter(outermost), objects))
+        column = _PLUCK[outermost](objects)
         for attribute in inner:
             column = [getattr(parent, attribute, None) for parent in column]
         return column
@@ -85,15 +93,14 @@ class Parser:
         for role, path in paths.items():
             branches[path[0]][role] = path[1:]
         fields = []
-        for number, (name, branch) in enumerate(branches.items()):
-            attribute = f"field{number}"
-            (role, rest), *_ = branch.items()
+        for name, branch in branches.items():
+            (role, rest), *_ = branch.items()  # an object is named after the first role inside it
             shape: Any = _SHAPES[role]
             if rest:
-                shape = self._struct_for(branch, [*above, attribute]) | None
+                shape = self._struct_for(branch, [*above, role]) | None
             else:
-                self._attributes[role] = [*above, attribute]
-            fields.append((attribute, shape, msgspec.field(default=None, name=name)))
+                self._attributes[role] = [*above, role]
+            fields.append((role, shape, msgspec.field(default=None, name=name)))
         return msgspec.defstruct("Event", fields, gc=False)
 
 

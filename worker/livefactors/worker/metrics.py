@@ -66,7 +66,8 @@ class Metrics:
         self.stage_seconds[stage] += time.perf_counter() - began
 
     def resumed(self, shared: Records, progress: Progress) -> None:
-        self.stored = Stored(shared, progress, time.time())
+        # A turn that never gets to commit an event must not look like progress.
+        self.stored = Stored(shared, progress, self.stored.time if self.stored else time.time())
 
     def committed(
         self, shared: Records, progress: Progress, sent: list[dict[Partition, NDArray[np.float64]]]
