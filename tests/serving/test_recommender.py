@@ -8,7 +8,7 @@ import pytest
 from livefactors.errors import LivefactorsError
 from livefactors.events.batch import Batch
 from livefactors.model.rows import HISTORY_LIMIT
-from livefactors.serving import Recommender
+from livefactors.serving import Recommender, blocks
 from livefactors.store.retired import set_retired
 from tests.support.learning import LiveModel, contents, events
 
@@ -195,3 +195,14 @@ def test_the_read_commands_import_nothing_heavy():
         "print({'numba', 'kafka', 'pyarrow', 'duckdb'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_catalogue_of_several_blocks_scores_as_one(live, monkeypatch):
+    def scores():
+        fresh = Recommender(live.url, live.name)
+        return dict(fresh.recommend("u1", 99)), dict(fresh.similar("i1", 99))
+
+    whole = scores()
+    monkeypatch.setattr(blocks, "_NUMBERS_A_BLOCK", 230)
+    for in_parts, expected in zip(scores(), whole, strict=True):
+        assert in_parts == pytest.approx(expected, abs=1e-5)

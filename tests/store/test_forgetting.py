@@ -1,5 +1,9 @@
+import io
+
 import pytest
 
+from livefactors.cli.managing import given_ids
+from livefactors.errors import LivefactorsError
 from livefactors.producer import EventProducer
 from livefactors.serving import Recommender
 from livefactors.store import forgetting
@@ -55,7 +59,7 @@ def test_many_users_go_in_several_commits_and_nothing_else_changes(redis_url, mo
     monkeypatch.setattr(forgetting, "_USERS_A_COMMIT", 7)
     live = LiveModel(redis_url, model).learn(events(1000))
     before, users = contents(live.store), [f"u{n}" for n in range(20, 50)]
-    assert forget(live.store, live.store.head().meta.id, users * 2, {}).users == 20
+    assert forget(live.store, live.store.head().meta.id, users * 2, {}).unknown == users[20:]
     after = contents(live.store)
     assert before.keys() - after.keys() == {
         f"{kind}:{user}" for kind in ("user", "history") for user in users[:20]
@@ -75,7 +79,21 @@ def test_the_wrong_kafka_is_not_reported_as_success(cli, redis_url, model, topic
     assert result.returncode == 1 and "check --kafka" in result.stderr
 
 
-def test_no_ids_and_unreadable_files_are_refused(cli, tmp_path):
-    (tmp_path / "ids.txt").write_bytes("ada".encode("utf-16"))
-    assert "at least one id" in cli("retire-item", check=False).stderr
-    assert "UTF-8" in cli("retire-item", "--file", "ids.txt", check=False).stderr
+def test_a_file_of_ids_is_one_column_of_csv():
+    saved = b'\xef\xbb\xbf007\r\n\r\n"Matrix, The"\r\n ada \n007'
+    assert given_ids(("x;y",), io.BytesIO(saved)) == ["x;y", "007", "Matrix, The", "ada"]
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        (b"\n", "at least one id"),
+        ("ada".encode("utf-16"), "UTF-8"),
+        (b"ada,2026\nbo,2026", "several columns"),
+        (b"ada\t2026\nbo\t2026", "several columns"),
+        (b'"ada\nbo', "quote"),
+    ],
+)
+def test_a_file_that_would_match_nobody_is_refused(saved, cause):
+    with pytest.raises(LivefactorsError, match=cause):
+        given_ids((), io.BytesIO(saved))

@@ -2,7 +2,7 @@ from typing import BinaryIO
 
 import click
 
-from livefactors.cli.managing import given_ids, ids_options, managed, report
+from livefactors.cli.managing import given_ids, ids_options, managed, report, some_of
 from livefactors.cli.options import json_option, settings
 from livefactors.cli.output import say
 from livefactors.errors import LivefactorsError
@@ -38,11 +38,10 @@ def command(
         ends = _topic_ends(kafka, {*head.progress.topics, *topics.topic})
         with durably(store, say):
             done = forget(store, head.meta.id, users, ends)
-    sentence = (
-        f"Forgot {len(users):,}. Stored users removed: {done.users:,}. "
-        f"Rejected records removed: {done.rejected_records:,}."
-    )
-    counts = {"removed": done.users, "rejected_records": done.rejected_records}
+    removed = len(users) - len(done.unknown)
+    sentence = f"Users removed: {removed:,}. Rejected records removed: {done.rejected_records:,}."
+    sentence += f" Not in the model: {some_of(done.unknown)}." if done.unknown else ""
+    counts = {"removed": removed, "rejected_records": done.rejected_records}
     report(as_json, sentence, users=len(users), **counts, topics=sorted(ends))
     _check_cluster(head.progress, ends, kafka)
 

@@ -1,5 +1,7 @@
 """What the commands that manage a model share."""
 
+import csv
+import io
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,10 +37,31 @@ def given_ids(ids: tuple[str, ...], file: BinaryIO | None) -> list[str]:
         "".join(ids).encode()
     except UnicodeError:
         raise LivefactorsError("The ids are not UTF-8 text. Save the file as UTF-8.") from None
-    lines = [line.strip() for line in text.replace("\r", "\n").split("\n")]
-    if not (found := [name for name in dict.fromkeys([*ids, *lines]) if name]):
+    if not (found := [name for name in dict.fromkeys([*ids, *_column(text)]) if name]):
         raise LivefactorsError("Give at least one id, or a file of them with --file.")
     return found
+
+
+def _column(text: str) -> list[str]:
+    """One column of CSV. Reading several as one id would match nothing, and look like success."""
+    try:
+        rows = [row for row in csv.reader(io.StringIO(text, newline=""), strict=True) if row]
+    except csv.Error as error:
+        raise LivefactorsError(f"--file has a quote out of place ({error}).") from None
+    names = [row[0].strip() for row in rows]
+    parted = any(names and all(mark in name for name in names) for mark in ";\t")
+    if parted or any(len(row) > 1 for row in rows):
+        raise LivefactorsError(
+            "--file seems to have several columns. Keep only the ids, one a line. "
+            "An id that holds a comma, a semicolon or a tab can be given as an argument."
+        )
+    return names
+
+
+def some_of(ids: list[str]) -> str:
+    """How many there are, with a few to show a wrong spelling by."""
+    shown = ", ".join(f"{name!r:.40}" for name in ids[:3])
+    return f"{len(ids):,} ({shown}{', …' if len(ids) > 3 else ''})"
 
 
 def report(as_json: bool, sentence: str, **counts: object) -> None:

@@ -2,7 +2,7 @@ from typing import BinaryIO
 
 import click
 
-from livefactors.cli.managing import given_ids, ids_options, managed, report
+from livefactors.cli.managing import given_ids, ids_options, managed, report, some_of
 from livefactors.cli.options import json_option, settings
 from livefactors.cli.output import say
 from livefactors.store.durability import durably
@@ -23,8 +23,9 @@ def command(
         store.head()
         with durably(store, say):
             changed = set_retired(store, items, retired=True)
-        unknown = store.read(store.keys.item, items).count(None)
+        rows = store.read(store.keys.item, items)
+    unknown = [item for item, row in zip(items, rows, strict=True) if row is None]
     sentence = f"Retired {changed:,} of {len(items):,}."
     sentence += f" Retired already: {len(items) - changed:,}." if changed < len(items) else ""
-    sentence += f" Not yet met by the model: {unknown:,}." if unknown else ""
-    report(as_json, sentence, items=len(items), retired=changed, unknown=unknown)
+    sentence += f" Not yet met by the model: {some_of(unknown)}." if unknown else ""
+    report(as_json, sentence, items=len(items), retired=changed, unknown=len(unknown))

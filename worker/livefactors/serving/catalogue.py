@@ -1,12 +1,14 @@
 """Every item's public fields as of one commit, in columns that a query can multiply."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from livefactors.model import score
+from livefactors.serving.blocks import in_blocks
 from livefactors.serving.sharing import SharedLock
 from livefactors.store.follow import ItemChanges
 from livefactors.store.reader import Layout
@@ -46,7 +48,7 @@ class Catalogue:
             self.token, self.globals = changes.token, changes.globals[0]
             if self.layout.meta.settings.ranking and self.ids:
                 counts, clocks = self.columns["trend_counts"], self.columns["trend_clock"]
-                self.trend = score.trending(self.globals, counts, clocks)
+                self.trend = in_blocks(partial(score.trending, self.globals), counts, clocks)
             else:
                 self.trend = np.zeros(len(self.ids) + 1, np.float32)
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from livefactors.model import score
 from livefactors.model.rows import Records
+from livefactors.serving.blocks import in_blocks
 from livefactors.serving.catalogue import UNKNOWN, Catalogue, Numbers
 
 
@@ -64,16 +66,16 @@ def recommend(
     choice, columns = Choice(catalogue, request), catalogue.columns
     by_rating = request.by_rating or not catalogue.layout.meta.settings.ranking
     if by_rating:
-        scores = score.tastes(users) @ choice.of(columns["factors"]).T
-        scores += choice.of(columns["bias"])
+        vectors, items, offsets = score.tastes(users), columns["factors"], columns["bias"]
     else:
-        interests = users["interest"].copy()
+        vectors, items, offsets = users["interest"].copy(), columns["interest"], catalogue.trend
         if request.recent:
             numbers = catalogue.numbers(request.recent)
             contexts = columns["context"][numbers[numbers != UNKNOWN]]
-            interests[users["events"] == 0] = score.visitor_interest(contexts)
-        items, trend = choice.of(columns["interest"]), choice.of(catalogue.trend)
-        scores = score.ranking_scores(interests, items, trend)
+            vectors[users["events"] == 0] = score.visitor_interest(contexts)
+    scoring = partial(score.ranking_scores, vectors)
+    items, offsets = choice.of(items), choice.of(offsets)
+    scores = in_blocks(scoring, items, offsets) if len(users) == 1 else scoring(items, offsets)
     for user, history, own in zip(users, histories, scores, strict=True):
         best = choice.best(own, None if request.include_seen else history["item"])
         yield _with_ratings(catalogue, user, best) if by_rating else best
@@ -84,7 +86,7 @@ def similar(catalogue: Catalogue, item: str, request: Request) -> list[Scored]:
         return []
     choice = Choice(catalogue, request)
     vectors = catalogue.columns["interest" if catalogue.layout.meta.settings.ranking else "factors"]
-    return choice.best(score.similarity(vectors[number], choice.of(vectors)))
+    return choice.best(in_blocks(partial(score.similarity, vectors[number]), choice.of(vectors)))
 
 
 def _with_ratings(catalogue: Catalogue, user: np.void, best: list[Scored]) -> list[Scored]:

@@ -14,8 +14,8 @@ _USERS_A_COMMIT = 10_000
 
 
 class Forgotten(NamedTuple):
-    users: int
-    """Those that had a row."""
+    unknown: list[str]
+    """The users that had no row."""
     rejected_records: int
 
 
@@ -28,7 +28,8 @@ def forget(
         _forget(store, model_id, users[at : at + _USERS_A_COMMIT], ends)
         for at in range(0, len(users), _USERS_A_COMMIT)
     ]
-    return Forgotten(sum(part.users for part in done), sum(part.rejected_records for part in done))
+    unknown = [user for part in done for user in part.unknown]
+    return Forgotten(unknown, sum(part.rejected_records for part in done))
 
 
 def _forget(store: Store, model_id: str, users: list[str], ends: dict[str, TopicEnds]) -> Forgotten:
@@ -37,12 +38,13 @@ def _forget(store: Store, model_id: str, users: list[str], ends: dict[str, Topic
         head = store.head()
         if head.meta.id != model_id:
             raise ConflictError(f"Model {store.name!r} has just been replaced. Try again.")
+        rows = store.read(keys.user, users)
+        unknown = [user for user, row in zip(users, rows, strict=True) if row is None]
         with store.server.client() as client:
-            stored = client.exists(*[keys.user + user for user in users])
             rejections = client.lrange(keys.rejected, 0, -1)
         theirs = [entry for entry in rejections if Rejection.decode(entry).mentions() & named]
 
-        head.globals["users"] -= stored
+        head.globals["users"] -= len(users) - len(unknown)
         commit.add("SET", keys.globals, head.globals.tobytes())
         commit.delete_users(users)
         for entry in theirs:
@@ -51,4 +53,4 @@ def _forget(store: Store, model_id: str, users: list[str], ends: dict[str, Topic
             tombstone = Tombstone(sorted(digest(head.meta.salt, user) for user in users), ends)
             commit.add("RPUSH", keys.forgotten, msgspec.json.encode(tombstone))
         commit.apply(head.token, hold)
-    return Forgotten(stored, len(theirs))
+    return Forgotten(unknown, len(theirs))
