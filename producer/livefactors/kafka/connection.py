@@ -8,6 +8,7 @@ from typing import Any
 
 from kafka import errors
 from kafka.net import KafkaConnectionManager, KafkaNetClient, NetworkSelector
+from kafka.protocol.metadata import MetadataRequest
 
 from livefactors.errors import LivefactorsError, UnavailableError
 from livefactors.kafka.settings import KafkaSettings
@@ -111,12 +112,14 @@ def explain(error: Exception, settings: KafkaSettings) -> LivefactorsError:
 def _probe(settings: KafkaSettings, options: dict[str, Any]) -> None:
     """Log in once. The client's own bootstrap reports every failure as a late timeout."""
     network = NetworkSelector()
-    manager = KafkaConnectionManager(network, **options)
+    manager = _AttentiveManager(network, **options)
     brokers = manager.cluster.bootstrap_brokers()
 
     async def log_in(node: object) -> None:
         timeout_ms = max(CONNECT_TIMEOUT_MS // len(brokers), 2_000)
-        await manager.get_connection(node, timeout_ms, refresh_metadata_on_err=False)
+        connection = await manager.get_connection(node, timeout_ms, refresh_metadata_on_err=False)
+        # A broker that wants a login hangs up only at the first real request.
+        await connection.send_request(MetadataRequest(topics=[]), request_timeout_ms=timeout_ms)
 
     failures = []
     try:
@@ -130,6 +133,21 @@ def _probe(settings: KafkaSettings, options: dict[str, Any]) -> None:
         manager.close()
         network.close()
     raise min(failures, key=lambda failure: isinstance(failure, UnavailableError))
+
+
+class _AttentiveManager(KafkaConnectionManager):  # type: ignore[misc]
+    """The client drops bytes that arrive with a hang-up, such as the reason for a refused login."""
+
+    async def _build_transport(self, *args: Any, **kwargs: Any) -> Any:
+        transport = await super()._build_transport(*args, **kwargs)
+        receive = transport._sock_recv
+
+        def receive_last_words() -> tuple[bytes, Exception | None]:
+            data, error = receive()
+            return data, None if data else error
+
+        transport._sock_recv = receive_last_words
+        return transport
 
 
 def _brokers(settings: KafkaSettings) -> list[str]:

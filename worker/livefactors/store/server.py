@@ -25,6 +25,7 @@ class Address(NamedTuple):
 
     where: str
     """Safe to show."""
+    tls: bool
     seeds: list[dict[str, Any]]
     """Connection options for each host that the URL names."""
     service: str | None
@@ -60,7 +61,7 @@ def parse_address(url: str) -> Address:
             "--redis is not a Redis URL. Write redis://[user:password@]host:port[/db], rediss:// "
             "for TLS, or redis+sentinel://host:port,host:port/service. Percent-encode a password."
         ) from None
-    return Address(f"Redis at {hosts or parts.path}", seeds, service, logins[0])
+    return Address(f"Redis at {hosts or parts.path}", scheme == "rediss", seeds, service, logins[0])
 
 
 class Server:
@@ -87,7 +88,7 @@ class Server:
             yield self._client or self._find()
         except exceptions.RedisError as error:
             self.close()
-            raise explain(error, self.address.where) from None
+            raise explain(error, self.address) from None
 
     def check_primary(self) -> None:
         """Notice a fail-over that the old primary has not heard of."""
@@ -145,8 +146,8 @@ def _client(options: dict[str, Any]) -> Redis:
     return Redis.from_pool(ConnectionPool(**options))
 
 
-def explain(error: exceptions.RedisError, where: str) -> LivefactorsError:
-    text = str(error)
+def explain(error: exceptions.RedisError, address: Address) -> LivefactorsError:
+    where, text = address.where, str(error)
     match error:
         case exceptions.AuthenticationError():
             return LivefactorsError(f"{where} refused the user name or password. Check --redis.")
@@ -171,6 +172,13 @@ def explain(error: exceptions.RedisError, where: str) -> LivefactorsError:
             return UnavailableError(f"{where} is still loading its data.")
         case exceptions.InvalidResponse():
             return LivefactorsError(f"{where} does not answer as Redis does. Check --redis.")
+        case exceptions.ConnectionError() if address.tls and any(
+            sign in text for sign in ("EOF", "reset", "closed", "Broken pipe")
+        ):  # under TLS 1.3, a hang-up can overtake the alert that explains it
+            return UnavailableError(
+                f"{where} hung up. If it is running, it may want a client certificate that it "
+                "trusts: add ?ssl_certfile=FILE&ssl_keyfile=FILE to --redis."
+            )
         case exceptions.ConnectionError() | exceptions.TimeoutError():
             return UnavailableError(
                 f"Cannot reach {where} ({text.rpartition('. ')[2].rstrip('.')}). Check --redis "
