@@ -97,3 +97,33 @@ def test_a_re_created_topic_stops_a_running_worker(cli, kafka, sender, stored):
     assert stored.events() == 100
     cli("worker", "--until-caught-up", "--skip-gaps")
     assert stored.events() == 400
+
+
+def test_when_one_of_two_brokers_dies_its_partitions_are_followed(cli, tmp_path, topic, stored):
+    ports = free_port(), free_port(), free_port()
+    first, second, controller = (f"127.0.0.1:{port}" for port in ports)
+    quorum = {"controller.quorum.voters": f"1@{controller}"}
+    configs = [
+        quorum | {"listeners": f"PLAINTEXT://{first},CONTROLLER://{controller}"},
+        quorum | {"listeners": f"PLAINTEXT://{second}", "node.id": 2, "process.roles": "broker"},
+    ]
+    with KafkaServer(tmp_path / "1", ports[0], config=configs[0]):
+        worker = Watched(cli, "--kafka", f"{second},{first}", "--topic", f"{topic},{topic}-alone")
+        wait_until(lambda: worker.metric("learning") == [1], 120)  # so the group is on broker 1
+        with KafkaServer(tmp_path / "2", ports[1], config=configs[1]) as doomed:
+            replicas = {topic: {0: [1, 2], 1: [2, 1]}, f"{topic}-alone": {0: [2]}}
+            administer(first, "create_topics", {k: {"assignments": v} for k, v in replicas.items()})
+            sender = Sender(first, topic)
+            sender.send(events(2000))
+            stored.wait_for(2000)
+            wait_until(worker.learning)
+
+            doomed.kill()
+            sender.send(events(2000, seed=1))
+            stored.wait_for(4000)
+            wait_until(lambda: "no leader" in worker.get("/readyz")[1])
+            assert math.isnan(*worker.metric("consumer_lag", topic=f"{topic}-alone"))
+
+            doomed.start()
+            wait_until(worker.learning)
+            stored.assert_counts(sender.sent)
