@@ -137,3 +137,20 @@ def test_any_events_survive_a_round_trip(read, events, form):
     else:
         csv.writer(text, delimiter=form).writerows([names, *events])
     assert read(text.getvalue()).events == sorted(events, key=lambda event: event[3])
+
+
+def test_no_row_of_a_large_ragged_file_goes_unseen(read):
+    padding = "x" * 400
+    result = read("user,item,x,y\n" + f"a,b,{padding},y\na,b,{padding}\n" * 50_000)
+    assert len(result.events) == result.reading.bad_count == 50_000
+
+
+def test_quotes_may_be_doubled_or_escaped(read):
+    assert read('user,item\n"a ""b""","c\\d"\n').events == [('a "b"', "c\\d", None, 0)]
+    assert read('user,item\n"a \\"b\\" c",d\n').events == [('a "b" c', "d", None, 0)]
+
+
+def test_a_header_that_fits_no_row_is_refused_at_once(refusal):
+    assert "header has 3 columns, but its rows have 2" in refusal(
+        "user,item,rating\n" + "a,b\n" * 30
+    )

@@ -2,9 +2,11 @@
 
 import csv
 import itertools
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
+
+import duckdb
 
 from livefactors.errors import LivefactorsError
 from livefactors.files.columns import is_header, is_number
@@ -16,6 +18,7 @@ from livefactors.files.tables import SAMPLE_ROWS, Table
 
 MAX_ROW_BYTES = 2_000_000
 _TITLE_ROWS = 30
+_LAST_ROW = "\x1e\x1e\x1e"
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "|", "::": "::", " ": "spaces"}
 
 Rows = list[list[str]]
@@ -48,6 +51,7 @@ class DelimitedTable(Table):
             while not self.names[-1] and len(self.names) > _usual_width(head)[0]:
                 self.names.pop()
             self._check_titles(head[:header])
+            self._check_width(head[header + 1 :])
         self._width = len(self.names)
         self.cells = [f"c{column}" for column in range(self._width)]
         self.relation = self._read("ignore_errors = true")
@@ -56,11 +60,15 @@ class DelimitedTable(Table):
             self.form += ", no header" if header is None else f", header in row {header + 1}"
 
     def _sniff(self) -> tuple[str, str]:
-        (found,) = self.database.execute(
-            f"SELECT Delimiter, Escape FROM sniff_csv({file_literal(self._text)}, quote = '\"',"
-            " all_varchar = true, null_padding = true, strict_mode = false, sample_size = 2048)"
-        ).fetchall()
-        return found[0], "\\" if found[1] == "\\" else '"'
+        """The separator, and what stands before a quote inside quotes."""
+        try:
+            ((separator, escape),) = self.database.execute(
+                f"SELECT Delimiter, Escape FROM sniff_csv({file_literal(self._text)},"
+                " all_varchar = true, sample_size = 2048)"
+            ).fetchall()
+        except duckdb.InvalidInputException:  # The scan will say which lines are at fault.
+            return ",", '"'
+        return separator, "\\" if escape == "\\" else '"'
 
     def _read(self, on_error: str) -> str:
         columns = ", ".join(f"c{column}: 'VARCHAR'" for column in range(self._width))
@@ -68,7 +76,9 @@ class DelimitedTable(Table):
             f"read_csv({file_literal(self._text)}, auto_detect = false, columns = {{{columns}}},"
             f" delim = {literal(self._separator)}, quote = '\"', escape = {literal(self._escape)},"
             f" new_line = '\\n', header = false, skip = {self._skip}, hive_partitioning = false,"
-            f" max_line_size = {MAX_ROW_BYTES}, {on_error})"
+            f" max_line_size = {MAX_ROW_BYTES}, {on_error},"
+            # In parallel, DuckDB can pass over rows near malformed ones and report none of them.
+            " parallel = false)"
         )
 
     def _records(self, separator: str, lines: int | None = None) -> Iterator[tuple[int, list[str]]]:
@@ -120,7 +130,20 @@ class DelimitedTable(Table):
                     f"row {len(rows) + 1}. Move the header to the top, or remove the rows above it."
                 )
 
+    def _check_width(self, rows: Rows) -> None:
+        """Spares a long scan in which every row would be malformed."""
+        width = len(self.names)
+        rows = [row for row in rows if "".join(row).strip()]
+        if len(rows) >= 20 and all(len(row) < width or any(row[width:]) for row in rows):
+            raise LivefactorsError(
+                f"{self.source.name}: the header has {count(width, 'column')}, but its rows have "
+                f"{_usual_width(rows)[0]}. Give each column one name."
+            )
+
     def scan(self) -> str:
+        # DuckDB says nothing of a quote that is still open at the end. It would hide this row.
+        with self._text.open("a") as file:
+            file.write(f"\n{_LAST_ROW}\n")
         self.database.execute(
             "DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans"
         )
@@ -128,7 +151,7 @@ class DelimitedTable(Table):
 
     def _rejects(self) -> str:
         """SQL for the rejected rows, less those that hold nothing."""
-        blank = literal(self._separator + " \t\n\x1a")
+        blank = literal(self._separator + " \t\n\x1a" + _LAST_ROW)
         return f"(FROM reject_errors WHERE trim(csv_line, {blank}) != '')"
 
     def malformed(self) -> int:
@@ -137,9 +160,14 @@ class DelimitedTable(Table):
             " OR error_type = 'UNQUOTED VALUE' AND contains(trim(csv_line, chr(10)), chr(10)))"
             f" FROM {self._rejects()}"
         ).fetchall()
-        if runaway:
+        ended = self.database.execute(
+            "FROM reject_errors WHERE trim(csv_line, chr(10)) = ?", [_LAST_ROW]
+        ).fetchall()
+        if runaway or not ended:
             # It may have swallowed any number of good rows, so it cannot be skipped as one.
-            line, _ = next(itertools.islice(self._records(self._separator), runaway - 1, None))
+            ((line, _),) = deque(
+                itertools.islice(self._records(self._separator), runaway), maxlen=1
+            )
             raise LivefactorsError(
                 f"{self.source.name}, line {line}: a quote is not closed, "
                 f"or the row is over {MAX_ROW_BYTES:,} bytes. Mend that line."

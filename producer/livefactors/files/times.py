@@ -3,7 +3,7 @@
 import contextlib
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import duckdb
 import numpy as np
@@ -53,10 +53,11 @@ class TimeReader:
     ) -> None:
         """`column` is SQL for all of the column's cells."""
         self._database, self._file = database, file
-        self._column = f"(SELECT trim(cell) AS cell FROM ({column}) t(cell))"
+        day = r"regexp_replace(trim(cell), ',? \d\d?:\d\d.*', '')"
+        self._days = f"(SELECT {day} AS cell, count(*) AS n FROM ({column}) t(cell) GROUP BY 1)"
         self.format = given or self._format_of_digits(sample)
         """How times are spelled, once that is known to be neither of the usual ways."""
-        self._given = self.format is not None
+        self._strict = self.format is not None
         if given and given not in _UNITS:
             try:
                 self._on(pa.array([""]), _parsed(given))
@@ -70,26 +71,32 @@ class TimeReader:
     def read(self, cells: pa.StringArray) -> NDArray[np.float64]:
         """NaN marks a cell that is empty, or no time between 1900 and 2100."""
         if self.format in _UNITS:
-            ticks, zero = _UNITS[self.format]
-            seconds = (self._numbers(cells) - zero) / ticks
-            seconds = seconds.round(3) if self.format == "excel" else seconds
-            seconds = np.where(
-                (seconds >= EARLIEST_TIME) & (seconds <= LATEST_TIME), seconds, np.nan
-            )
-        elif self._given and self.format:
+            seconds = self._counted(cells, *_UNITS[self.format])
+        elif self.format:
             seconds = self._on(cells, _parsed(self.format))
         else:
             seconds = epoch_seconds(self._numbers(cells))
-        unread = np.isnan(seconds) & cells.is_valid().to_numpy(zero_copy_only=False)
-        if unread.any():
-            iso = self._on(cells.filter(unread), _within_range(_ISO))
-            seconds[unread] = iso
-            unread[unread] = np.isnan(iso)
-        if unread.any() and not self._given:
-            self.format = self.format or self._spelling(cells.filter(unread))
-            if self.format:
-                seconds[unread] = self._on(cells.filter(unread), _parsed(self.format))
+        present = cells.is_valid().to_numpy(zero_copy_only=False)
+
+        def read_the_rest(how: Callable[[pa.StringArray], NDArray[np.float64]]) -> None:
+            if (unread := np.isnan(seconds) & present).any():
+                seconds[unread] = how(cells.filter(unread))
+
+        read_the_rest(lambda rest: self._on(rest, _within_range(_ISO)))
+        if not self.format:
+            read_the_rest(self._spelled)
+        elif not self._strict:
+            read_the_rest(lambda rest: epoch_seconds(self._numbers(rest)))
         return seconds
+
+    def _counted(self, cells: pa.StringArray, ticks: float, zero: int) -> NDArray[np.float64]:
+        seconds = (self._numbers(cells) - zero) / ticks
+        seconds = seconds.round(3) if ticks < 1 else seconds  # A fraction of a day is not exact.
+        return np.where((seconds >= EARLIEST_TIME) & (seconds <= LATEST_TIME), seconds, np.nan)
+
+    def _spelled(self, cells: pa.StringArray) -> NDArray[np.float64]:
+        self.format = self._spelling(cells)
+        return self._on(cells, _parsed(self.format)) if self.format else np.full(len(cells), np.nan)
 
     def _numbers(self, cells: pa.StringArray) -> NDArray[np.float64]:
         # Arrow is quick, but slow to fail, and gives up on a whole column for one odd cell.
@@ -123,11 +130,14 @@ class TimeReader:
         dates = [date for date in _DATES if not np.isnan(self._on(some, _parsed(date))).all()]
         if len(dates) < 2:
             return dates[0] if dates else None
-        measures = ", ".join(f"count(t{at}), sum(hash(cell, t{at}))" for at in range(len(dates)))
+        measures = ", ".join(
+            f"coalesce(sum(n) FILTER (t{at} NOT NULL), 0), sum(hash(cell, t{at}))"
+            for at in range(len(dates))
+        )
         times = ", ".join(f"{_parsed(date)} AS t{at}" for at, date in enumerate(dates))
         with self._database.cursor() as cursor:
             (found,) = cursor.execute(
-                f"SELECT {measures} FROM (SELECT cell, {times} FROM {self._column})"
+                f"SELECT {measures} FROM (SELECT cell, n, {times} FROM {self._days})"
             ).fetchall()
         counts, digests = found[::2], found[1::2]
         best = {digests[at]: date for at, date in enumerate(dates) if counts[at] == max(counts)}
