@@ -72,6 +72,8 @@ class Learner:
             np.array(batch.times, np.float64),
             np.array(batch.weights, np.float32),
             np.full(len(batch), np.nan),
+            np.empty(len(batch), bool),
+            np.empty(len(batch), bool),
         )
         done = 0
         while True:

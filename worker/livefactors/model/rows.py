@@ -19,9 +19,12 @@ HISTORY_LIMIT = 5000
 """A history holds at least this many of a user's latest items."""
 HORIZONS = (50 * 11.0 ** np.arange(8)).astype(np.float32)
 """The numbers of events over which trending counts fade by a factor of e."""
-RESERVOIR = 256
 CONTEXT = 8
-NEGATIVES = 16
+"""How many of a user's latest picks shape their interest."""
+NEGATIVES = 32
+"""How many other items each pick is ranked against."""
+RECENT_PICKS = 2048
+"""How many of the stream's latest picks the negatives are drawn from."""
 
 _F4, _F8, _I4, _I8 = "<f4", "<f8", "<i4", "<i8"
 
@@ -46,6 +49,7 @@ class RowFormat:
                 ("highest", _F4),
                 *ranking(
                     ("trend_floor", _F4),
+                    ("trend_power", _F4),
                     ("trend_clock", _I8),
                     ("trend_horizons", *per_horizon),
                     ("trend_weights", *per_horizon),
@@ -76,15 +80,21 @@ class RowFormat:
                 ("doubt", _F8),
                 ("witnesses", _I8, (3,)),
                 ("witness_times", _F8, (3,)),
-                ("popularity_slope", _F4),
+                ("user_prior", _F8),
+                ("item_prior", _F8),
+                ("mood_prior", _F8),
+                ("item_drift", _F8),
+                ("usual_popularity", _F8),
+                ("popularity_slope", _F8),
                 *ranking(
-                    ("mix", *per_horizon),
-                    ("totals", *per_horizon),
-                    ("uniform", _F4),
                     ("known_items", _I8),
-                    ("odds", _F8, (NEGATIVES,)),
+                    ("draws", _I8),
+                    ("uniform_share", _F8),
+                    ("horizon_shares", *per_horizon),
+                    ("horizon_totals", *per_horizon),
+                    ("negative_energies", _F4, (NEGATIVES,)),
                     ("negatives", _I4, (NEGATIVES,)),
-                    ("reservoirs", _I4, (len(HORIZONS), RESERVOIR)),
+                    ("picks", _I4, (RECENT_PICKS,)),
                 ),
             ],
         )
@@ -113,8 +123,10 @@ class RowFormat:
                 *ranking(
                     ("taste", *vector),
                     ("taste_energy", _F4),
-                    ("picks", _I4),
+                    ("discontent", _F4),
+                    ("draws_met", "<u4"),
                     ("recent", _I4, (CONTEXT,)),
+                    ("recent_weights", "u1", (CONTEXT,)),
                 ),
             ],
         )
@@ -124,17 +136,17 @@ class RowFormat:
                 ("bias", _F4),
                 ("factors", *vector),
                 *ranking(
-                    ("interest", *vector),
-                    ("context", *vector),
-                    ("trend_counts", *per_horizon),
-                    ("trend_clock", _I8),
+                    ("trend_counts", *per_horizon), ("trend_clock", _I8), ("interest", *vector)
                 ),
             ],
             private=[
-                *ranking(("interest_energy", _F4), ("context_energy", _F4)),
+                *ranking(("energy", _F4), ("last_picker", "<u4")),
                 ("events", _I8),
+                ("audience", _F4),
                 ("ratings", _F4),
                 ("bias_variance", _F4),
+                ("surprise", _F4),
+                ("popularity_bias", _F4),
                 ("baseline", _F4),
                 ("implicit", *vector),
             ],

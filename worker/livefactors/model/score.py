@@ -16,7 +16,8 @@ Floats = NDArray[np.float32]
 Row = np.void | Records
 
 MOOD_SECONDS = 700.0
-CONTEXT_FADE = 0.75
+CONTEXT_FADE = 0.7
+INTEREST_LENGTH = 3.0
 
 
 def predict(globals_: np.void, users: Row, items: Row) -> Any:
@@ -41,7 +42,7 @@ def tastes(users: Row) -> Any:
 
 
 def trending(globals_: np.void, counts: Floats, clocks: NDArray[np.int64]) -> Floats:
-    """The log of each item's chance to be picked next by just anyone.
+    """Each item's score for just anyone: a multiple of the log of its chance to be picked next.
 
     It takes the items' `trend_counts` and `trend_clock`, and holds until the globals change.
     """
@@ -50,7 +51,8 @@ def trending(globals_: np.void, counts: Floats, clocks: NDArray[np.int64]) -> Fl
     np.exp(np.maximum(faded, -60, out=faded), out=faded)  # denormal numbers are slow
     faded *= counts.T
     chances: Floats = globals_["trend_weights"] @ faded + globals_["trend_floor"]
-    return np.log(chances)
+    trend: Floats = globals_["trend_power"] * np.log(chances)
+    return trend
 
 
 def ranking_scores(interests: Floats, item_interests: Floats, trend: Floats) -> Floats:
@@ -60,11 +62,12 @@ def ranking_scores(interests: Floats, item_interests: Floats, trend: Floats) -> 
     return scores
 
 
-def visitor_interest(contexts: Floats) -> Floats:
-    """The `interest` of a visitor with no id, from their items' `context`, most recent last."""
-    latest = contexts[::-1][:CONTEXT]
-    weights = math.sqrt(1 - CONTEXT_FADE**2) * CONTEXT_FADE ** np.arange(len(latest))
-    return weights.astype(np.float32) @ latest
+def visitor_interest(item_interests: Floats) -> Floats:
+    """The `interest` of a visitor with no id, from that of their items, most recent last."""
+    latest = item_interests[::-1][:CONTEXT]
+    pull = CONTEXT_FADE ** np.arange(len(latest), dtype=np.float32) @ latest
+    interest: Floats = pull * (INTEREST_LENGTH / math.sqrt(pull @ pull + 1))
+    return interest
 
 
 def similarity(vector: Floats, vectors: Floats) -> Floats:

@@ -1,21 +1,30 @@
 """The biases: the user's, the item's, and the user's mood, a bias that soon fades.
 
 Each carries a variance, in units of the ratings' noise, and steps as a Kalman filter does: far
-while little is known, and then less.
+while little is known, and then less. The priors and the items' drift are learned from the stream.
 """
 
 import math
 
+from livefactors.model.kernel import scale
 from livefactors.model.kernel.machine import Record, inlined
 from livefactors.model.score import MOOD_SECONDS
 
-USER_PRIOR = 0.32
+USER_PRIOR = 0.2
+ITEM_PRIOR = 0.25
+MOOD_PRIOR = 0.1
 USER_DRIFT = 1e-3
-ITEM_PRIOR = 0.4
-ITEM_DRIFT = 1.6e-4
-MOOD_PRIOR = 0.19
-MOOD_STEP_FADE = 1.0
+ITEM_DRIFT = 1e-4
+PRIOR_RATE = 0.06
+DRIFT_RATE = 0.05
+SURPRISE_KEPT = 0.8
 BASELINE_RATE = 0.05
+
+
+@inlined
+def begin(state: Record) -> None:
+    state.user_prior, state.item_prior = USER_PRIOR, ITEM_PRIOR
+    state.mood_prior, state.item_drift = MOOD_PRIOR, ITEM_DRIFT
 
 
 @inlined
@@ -23,40 +32,78 @@ def mood_left(user: Record, time: float) -> float:
     """The share of the user's mood that remains at a given time."""
     if time <= user.time:
         return 1.0
-    return math.exp(-min(math.sqrt((time - user.time) / MOOD_SECONDS), 30.0))
+    fading = math.sqrt((time - user.time) / MOOD_SECONDS)
+    return math.exp(-fading) if fading < 20 else 0.0
 
 
 @inlined
-def fade_mood(user: Record, time: float) -> None:
-    left = mood_left(user, time) * MOOD_STEP_FADE
+def prepare(state: Record, user: Record, item: Record, time: float) -> None:
+    """Bring the variances and the mood up to the time of a rating."""
+    if not user.ratings:
+        user.bias_variance, user.mood_variance = state.user_prior, state.mood_prior
+    if not item.ratings:
+        item.bias_variance = state.item_prior
+    left = mood_left(user, time)
     user.mood *= left
-    user.mood_variance = MOOD_PRIOR + left**2 * (user.mood_variance - MOOD_PRIOR)
+    user.mood_variance = state.mood_prior + left**2 * (user.mood_variance - state.mood_prior)
     user.time = time
 
 
 @inlined
-def step_by_uncertainty(user: Record, item: Record, error: float, novelty: float) -> float:
-    """Returns the part of the error that is left. `novelty` is 0 for a repeated opinion."""
-    item_variance = item.bias_variance * novelty
-    share = 1 / (1 + user.bias_variance + user.mood_variance + item_variance)
+def noise_share(user: Record, item: Record) -> float:
+    """The share of an error that no bias should take on."""
+    return 1 / (1 + user.bias_variance + user.mood_variance + item.bias_variance)  # type: ignore[no-any-return]
+
+
+@inlined
+def step_user(user: Record, error: float, share: float) -> None:
     user.bias += user.bias_variance * share * error
     user.mood += user.mood_variance * share * error
-    item.bias += item_variance * share * error
     user.bias_variance += USER_DRIFT - user.bias_variance**2 * share
     user.mood_variance -= user.mood_variance**2 * share
-    item.bias_variance += novelty * ITEM_DRIFT - item_variance**2 * share
-    return float(share * error)
 
 
 @inlined
-def step_at_rate(user: Record, item: Record, error: float, rate: float, decay: float) -> None:
+def step_item(state: Record, item: Record, error: float, share: float) -> None:
+    item.bias += item.bias_variance * share * error
+    item.bias_variance += state.item_drift - item.bias_variance**2 * share
+
+
+@inlined
+def replace_rating(item: Record, change: float) -> None:
+    """A user has changed their mind. Saying the same again moves nothing."""
+    item.bias += change * item.bias_variance / (1 + item.bias_variance)
+
+
+@inlined
+def tune(state: Record, user: Record, item: Record, surprise: float, unit: float) -> None:
+    """An error on the same side as a bias shows that its steps were too short, and vice versa."""
+    evidence = surprise * scale.voice(user)
+    step = evidence / unit * PRIOR_RATE / math.sqrt(1 + state.weight / 1000)
+    user_youth = 1 / (1 + user.ratings * state.user_prior)
+    item_youth = 1 / (1 + item.ratings * state.item_prior)
+    own_bias = item.bias - item.popularity_bias
+    state.user_prior = _nudged(state.user_prior, step * user.bias * user_youth, 1e-2, 10.0)
+    state.item_prior = _nudged(state.item_prior, step * own_bias * item_youth, 1e-2, 10.0)
+    state.mood_prior = _nudged(state.mood_prior, step * user.mood, 1e-3, 10.0)
+    state.item_drift = _nudged(state.item_drift, DRIFT_RATE * evidence * item.surprise, 1e-5, 1.0)
+    item.surprise = SURPRISE_KEPT * item.surprise + (1 - SURPRISE_KEPT) * surprise
+
+
+@inlined
+def _nudged(value: float, step: float, least: float, most: float) -> float:
+    return min(max(value * (1 + step + step**2 / 2), least), most)
+
+
+@inlined
+def step_at_rate(row: Record, error: float, rate: float, regularisation: float) -> None:
     """b += α(e − λb)"""
-    user.bias += rate * error - decay * user.bias
-    item.bias += rate * error - decay * item.bias
+    row.bias = row.bias * max(1 - rate * regularisation, 0.0) + rate * error
 
 
 @inlined
-def step_baseline(user: Record, item: Record, error: float) -> None:
+def step_baseline(globals_: Record, user: Record, item: Record, rating: float) -> None:
     """The yardstick: a model of plain biases alone, which no prediction uses."""
+    error = rating - globals_.mean - user.baseline - item.baseline
     user.baseline += BASELINE_RATE * error
     item.baseline += BASELINE_RATE * error

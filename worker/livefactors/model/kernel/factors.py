@@ -1,6 +1,6 @@
 """The rating factors of SVD++: p for a user, q and y for an item.
 
-p and y are in the ratings' units and q has none, so one rate suits every scale.
+q is in the ratings' units and p and y have none, so one rate suits every scale.
 A user's row stores z = Σ y over their latest items. Steps for those y gather in the row, and are
 applied together when z is next summed, which keeps the work per event flat.
 """
@@ -10,13 +10,30 @@ import math
 from numpy import float32
 
 from livefactors.model.kernel.machine import Array, Record, inlined
-from livefactors.model.kernel.vectors import Vector, filled, maximum, minimum, total
+from livefactors.model.kernel.traits import without_traits
+from livefactors.model.kernel.vectors import Vector, filled, maximum, minimum, noise, total
 
 WINDOW = 64
 """N(u) is this many of a user's latest items."""
+FIRST_SIZE = 0.03
+FIRST_IMPLICIT = 0.05
+USER_PACE = 1.5
+ITEM_PACE = 0.6
+IMPLICIT_PACE = 0.02
+USER_SLOWING = 0.005
+ITEM_SLOWING = 0.02
 BOUND = 1e3
-IMPLICIT_RATE = 0.05
-SLOWING = 0.005
+
+
+@inlined
+def begin_user(rules: Record, user: Record, bits: int) -> None:
+    user.factors = without_traits(rules, FIRST_SIZE * noise(user.factors, bits))
+
+
+@inlined
+def begin_item(rules: Record, item: Record, bits: int) -> None:
+    if rules.implicit:
+        item.implicit = without_traits(rules, FIRST_IMPLICIT * noise(item.implicit, bits))
 
 
 @inlined
@@ -32,33 +49,43 @@ def taste(user: Record) -> Vector:
 
 
 @inlined
-def bounded(vector: Vector, bound: float) -> Vector:
-    return minimum(maximum(vector, -bound), bound)
-
-
-@inlined
-def step_factors(
-    rules: Record, user: Record, item: Record, error: float, unit: float, rate: float
+def step(
+    rules: Record, user: Record, item: Record, error: float, unit: float, rate: float, heard: bool
 ) -> None:
-    """p += α(e q − λp),  q += α(e (p + w z) − λq),  and y's share, α(e w q − λy), is put by."""
-    p, q, whole = user.factors, item.factors, taste(user)
+    """p += α(e q − λp) and q += α(e (p + w z) − λq), and α(e w q − λy) is put by for each y.
+
+    The item's side moves only if the user is `heard`.
+    """
+    q = without_traits(rules, item.factors) * (1 / unit)
+    whole = without_traits(rules, taste(user))
     user_rate = item_rate = implicit_rate = rate
+    error /= unit
     if rules.adaptive:
-        user_rate /= math.sqrt(1 + SLOWING * user.ratings)
-        item_rate /= math.sqrt(1 + SLOWING * item.ratings)
-        implicit_rate *= IMPLICIT_RATE
+        user_rate *= USER_PACE / math.sqrt(float32(1 + USER_SLOWING * user.ratings))
+        item_rate *= ITEM_PACE / math.sqrt(float32(1 + ITEM_SLOWING * item.ratings))
+        implicit_rate *= IMPLICIT_PACE
         # However high the rate, a step never passes the rating that it aims at.
-        error /= 1 + rate * total(q * q + whole * whole * (1 / unit**2))
-    user.factors = bounded(p * _kept(rules, user_rate) + user_rate * error * q, BOUND * unit)
-    item.factors = bounded(q * _kept(rules, item_rate) + item_rate * error / unit**2 * whole, BOUND)
-    if rules.implicit:
+        error /= 1 + total(user_rate * q * q + item_rate * whole * whole)
+    p = without_traits(rules, user.factors)
+    user.factors = _bounded(
+        user.factors + user_rate * error * q - _decay(rules, user_rate) * p, 1.0
+    )
+    if heard:
+        change = item_rate * error * whole - _decay(rules, item_rate) * q
+        item.factors = _bounded(item.factors + unit * change, unit)
+    if heard and rules.implicit:
         user.pending_gradient += implicit_rate * error * implicit_weight(user) * q
-        user.pending_decay += implicit_rate * rules.regularisation
+        user.pending_decay += _decay(rules, implicit_rate)
 
 
 @inlined
-def _kept(rules: Record, rate: float) -> float:
-    return max(1 - rate * rules.regularisation, 0.0)  # type: ignore[no-any-return]
+def _decay(rules: Record, rate: float) -> float:
+    return min(rate * rules.regularisation, 1.0)  # type: ignore[no-any-return]
+
+
+@inlined
+def _bounded(vector: Vector, unit: float) -> Vector:
+    return minimum(maximum(vector, -BOUND * unit), BOUND * unit)
 
 
 @inlined
@@ -72,19 +99,16 @@ def enter_implicit_sum(user: Record, items: Array, history: Array) -> None:
 
 
 @inlined
-def settle_implicit(
-    user: Record, items: Array, changed: Array, history: Array, unit: float
-) -> None:
+def settle_implicit(user: Record, items: Array, changed: Array, history: Array) -> None:
     """Give every y in N(u) the steps that were put by, and sum z afresh."""
     gradient, kept = user.pending_gradient, max(1 - user.pending_decay, 0.0)
-    has_steps = total(gradient * gradient) > 0
+    has_steps = user.pending_decay > 0 or total(gradient * gradient) > 0
     fresh = filled(gradient, 0.0)
-    for position in range(len(history) - user.implicit_count, len(history)):
-        number = history[position].item
-        item = items[number]
+    for entry in history[len(history) - user.implicit_count :]:
+        item = items[entry.item]
         if has_steps:
-            item.implicit = bounded(item.implicit * kept + gradient, BOUND * unit)
-            changed[number] = True
+            item.implicit = _bounded(item.implicit * kept + gradient, 1.0)
+            changed[entry.item] = True
         fresh += item.implicit
     user.implicit_sum = fresh
     user.pending_gradient = filled(gradient, 0.0)

@@ -1,99 +1,68 @@
-"""The second pass over a batch: what each user picks next, beyond what is trending.
-
-score(u, j) = log trending_j + v_j · (a_u + Σ_k c · 0.75^k · x of the k-th latest pick)
-"""
+"""The second pass over a batch: what is trending, and what each user picks beyond that."""
 
 import math
 
-from livefactors.model.kernel import trending
+from livefactors.model.kernel import interests, negatives, trending
 from livefactors.model.kernel.chance import scramble
-from livefactors.model.kernel.machine import Array, Record, inlined, prefetch
+from livefactors.model.kernel.machine import Record, inlined, prefetch
 from livefactors.model.kernel.measures import measure_ranking
 from livefactors.model.kernel.tables import Events, Model
-from livefactors.model.kernel.vectors import Vector, filled, noise, total, with_vectors
-from livefactors.model.rows import CONTEXT, NEGATIVES
-from livefactors.model.score import CONTEXT_FADE
+from livefactors.model.kernel.vectors import Vector, maximum, minimum, total, with_vectors
+from livefactors.model.rows import NEGATIVES
 
-AHEAD = 6
-FIRST_INTEREST = 0.1
-TASTE_RATE = 0.3
-SHRINK = 0.02
-FIRST_ENERGY = 0.1
-_LATEST_WEIGHT = math.sqrt(1 - CONTEXT_FADE**2)
+AHEAD = 4
 
 
 def learn_interests(model: Model, events: Events) -> None:
-    rules = model.rules[0]
+    rules, users, items = model.rules[0], with_vectors(model.users), with_vectors(model.items)
     globals_, state = with_vectors(model.globals)[0], with_vectors(model.state)[0]
-    users, items = with_vectors(model.users), with_vectors(model.items)
     if not state.known_items:
         trending.begin(globals_, state)
+    learned = False
     for n in range(len(events.users)):
-        if n + AHEAD < len(events.users):
-            prefetch(users, events.users[n + AHEAD])
-            prefetch(items, events.items[n + AHEAD])
-        number, strength = events.items[n], events.interests[n]
+        _look_ahead(model, events, n)
+        number, weight = events.items[n], events.interests[n]
         user, item = users[events.users[n]], items[number]
-        bits = scramble(rules.seed, globals_.trend_clock)
-        if number == state.known_items:
+        strength = math.sqrt(abs(weight))
+        bits = scramble(scramble(rules.seed, globals_.trend_clock), number)
+        is_new_item = number == state.known_items
+        if is_new_item:
             state.known_items += 1
-            item.interest = item.context = FIRST_INTEREST * noise(item.interest, bits)
-        trending.count_pick(globals_, state, item, max(strength, 0.0))
-        trending.sample_pick(globals_, state, number, bits)
-        for k in range(NEGATIVES):
-            state.negatives[k] = trending.draw(globals_, state, scramble(bits, k))
-        if user.picks:
-            _learn(rules, globals_, state, user, items, model.changed, number, strength)
-        if strength > 0:
-            user.recent[user.picks % CONTEXT] = number
-            user.picks += 1
-        interest, weight = user.taste, _LATEST_WEIGHT
-        for k in range(min(user.picks, CONTEXT)):
-            interest += weight * items[user.recent[(user.picks - 1 - k) % CONTEXT]].context
-            weight *= CONTEXT_FADE
-        user.interest = interest
+            interests.begin_item(user, item, bits)
+        if events.heard[n]:
+            item.last_picker = user.arrival
+            if weight > 0 and events.novel[n] and user.recent_weights[0]:
+                negatives.refresh(globals_, state, user, items, model.changed, bits)
+                behind = interests.margins(state, user, item, items)
+                _measure(globals_, behind)
+                trending.learn_power(globals_, behind)
+                gradient = interests.learn_pick(rules, state, user, item, items, behind, strength)
+                interests.learn_context(rules, user, items, model.changed, gradient)
+                learned = True
+            trending.fade(globals_, item)
+            if events.novel[n] and not is_new_item:
+                trending.learn_mix(globals_, state, item)
+            trending.count_pick(globals_, state, item, max(weight, 0.0) or 1.0)
+            negatives.note_pick(globals_, state, number)
+        user.discontent *= interests.DISCONTENT_KEPT
+        if weight < 0:
+            interests.learn_dislike(user, item, min(strength, 1.0))
+        interests.update_recent(user, number, strength if weight > 0 else 0.0)
+        interests.publish(user, items)
+    if learned:
+        for slot in range(NEGATIVES):
+            model.changed[state.negatives[slot]] = True
 
 
 @inlined
-def _learn(rules, globals_, state, user, items, changed, number, strength):
-    h, item, rate = user.interest, items[number], rules.ranking_rate
-    own = total(h * item.interest)
-    odds = state.odds
-    wins, z = 0.0, 1.0
-    for k in range(NEGATIVES):
-        margin = total(h * items[state.negatives[k]].interest) - own
-        wins += margin < 0
-        odds[k] = math.exp(min(margin, 30.0))
-        z += odds[k]
-    measure_ranking(globals_, wins / NEGATIVES)
-    pull = strength * (1 - 1 / z)
-    gradient = pull * item.interest
-    item.interest, item.interest_energy = _adagrad(
-        item.interest, item.interest_energy, pull * h, rate
-    )
-    for k in range(NEGATIVES):
-        other, push = items[state.negatives[k]], -strength * odds[k] / z
-        gradient += push * other.interest
-        other.interest, other.interest_energy = _adagrad(
-            other.interest, other.interest_energy, push * h, rate
-        )
-        changed[state.negatives[k]] = True
-    user.taste, user.taste_energy = _adagrad(
-        user.taste, user.taste_energy, gradient, rate * TASTE_RATE
-    )
-    weight = _LATEST_WEIGHT
-    for k in range(min(user.picks, CONTEXT)):
-        earlier = user.recent[(user.picks - 1 - k) % CONTEXT]
-        other = items[earlier]
-        other.context, other.context_energy = _adagrad(
-            other.context, other.context_energy, weight * gradient, rate
-        )
-        changed[earlier] = True
-        weight *= CONTEXT_FADE
+def _look_ahead(model: Model, events: Events, n: int) -> None:
+    if n + 2 * AHEAD < len(events.users):
+        prefetch(model.users, events.users[n + 2 * AHEAD])
+        prefetch(model.items, events.items[n + AHEAD])
 
 
 @inlined
-def _adagrad(vector: Vector, energy: float, gradient: Vector, rate: float) -> tuple[Vector, float]:
-    gradient -= SHRINK * vector
-    energy += total(gradient * gradient) / 32
-    return vector + rate / math.sqrt(energy + FIRST_ENERGY) * gradient, energy
+def _measure(globals_: Record, behind: Vector) -> None:
+    """The share of the negatives that the pick outscored, before it was learned. A tie is half."""
+    sides = minimum(maximum(behind * 1e30, -1.0), 1.0)
+    measure_ranking(globals_, 0.5 - total(sides) / (2 * NEGATIVES))

@@ -10,8 +10,10 @@ from livefactors.model.kernel.machine import Record, inlined
 OUTLIER_SPREADS = 12.0
 FIRST_RATING_LIMIT = 1000.0
 DOUBTS_PER_USER = 2
-FULL_VOICE = 30.0
+FULL_VOICE = 100.0
 MEMORY = 1e6
+DISLIKE = -1.0
+LIKED_FROM = 0.4
 
 
 @inlined
@@ -20,6 +22,34 @@ def spread(state: Record) -> float:
     if state.variance > 1e-24:
         return math.sqrt(state.variance)
     return max(abs(state.mean), 1.0)  # type: ignore[no-any-return]
+
+
+@inlined
+def voice(user: Record) -> float:
+    """A rating's weight in what all users share. It fades as one user's ratings mount up."""
+    return FULL_VOICE / (FULL_VOICE + user.ratings)  # type: ignore[no-any-return]
+
+
+@inlined
+def within(value: float, limit: float) -> float:
+    return min(max(value, -limit), limit)
+
+
+@inlined
+def clip(globals_: Record, rating: float) -> float:
+    return min(max(rating, globals_.lowest), globals_.highest)  # type: ignore[no-any-return]
+
+
+@inlined
+def interest_shown(globals_: Record, rating: float) -> float:
+    """1 for most ratings, and below 0 at the bottom of the scale."""
+    room = globals_.mean - globals_.lowest
+    # Where the lowest value is positive and usual, as one play is, it is no complaint.
+    is_a_count = globals_.lowest > 0 and 4 * room < globals_.highest - globals_.lowest
+    if room <= 0 or is_a_count:
+        return 1.0
+    height = (rating - globals_.lowest) / (LIKED_FROM * room)
+    return min(DISLIKE + (1 - DISLIKE) * height, 1.0)  # type: ignore[no-any-return]
 
 
 @inlined
@@ -40,14 +70,13 @@ def doubt_the_scale(state: Record, user: Record) -> None:
 
 @inlined
 def learn_scale(globals_: Record, state: Record, user: Record, rating: float) -> None:
-    """A running mean and variance, in which a user's voice fades as their ratings mount up."""
+    """A running mean and variance, and the range."""
     if not state.weight:
         globals_.lowest = globals_.highest = rating
     globals_.lowest = min(globals_.lowest, rating)
     globals_.highest = max(globals_.highest, rating)
-    voice = FULL_VOICE / (FULL_VOICE + user.ratings)
-    state.weight = min(state.weight + voice, MEMORY)
-    share, distance = voice / state.weight, rating - state.mean
+    state.weight = min(state.weight + voice(user), MEMORY)
+    share, distance = voice(user) / state.weight, rating - state.mean
     state.mean += share * distance
     state.variance = (1 - share) * (state.variance + share * distance**2)
     state.doubt = max(0.995 * state.doubt - 1e-9, 0.0)

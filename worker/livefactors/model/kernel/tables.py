@@ -17,6 +17,7 @@ _RULES = np.dtype(
         ("adaptive", "?"),
         ("biased", "?"),
         ("implicit", "?"),
+        ("traits", "?"),
     ]
 )
 
@@ -39,8 +40,12 @@ class Events(NamedTuple):
     ratings: Array
     times: Array
     interests: Array
-    """Each event's weight. The rating pass lowers it for low ratings, and the interest pass reads it."""
+    """Each event's weight, which the rating pass lowers for a low rating."""
     predictions: Array
+    novel: Array
+    """Set by the rating pass: the user had not met the item before."""
+    heard: Array
+    """Set by the rating pass: the event may change what other users are told."""
 
 
 def rules_from(settings: ModelSettings) -> Array:
@@ -52,5 +57,6 @@ def rules_from(settings: ModelSettings) -> Array:
         settings.steps == "adaptive",
         settings.algorithm != "lfm",
         settings.algorithm == "svdpp",
+        settings.steps == "adaptive" and settings.algorithm != "lfm",
     )
     return np.array([rules], _RULES)

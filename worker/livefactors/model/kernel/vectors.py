@@ -38,6 +38,9 @@ class _Row(types.Record):
     def dtype(self):
         return np.dtype((np.void, self.size))  # numpy has no name for a vector field
 
+    def can_convert_to(self, context, other):
+        return None  # never reuse code that was compiled for another layout
+
 
 register_model(_Row)(models.RecordModel)
 
@@ -136,6 +139,14 @@ def _with_lane(_, vector, position, value):
 
 
 @intrinsic
+def _sqrt(_, vector):
+    def emit(context, builder, signature, arguments):
+        return call(builder, f"llvm.sqrt.v{vector.size}f32", arguments[0].type, arguments[0])
+
+    return vector(vector), emit
+
+
+@intrinsic
 def _exp(_, vector):
     def emit(context, builder, signature, arguments):
         floats, whole = arguments[0].type, ir.VectorType(cgutils.int32_t, vector.size)
@@ -150,19 +161,6 @@ def _exp(_, vector):
         return builder.bitcast(builder.add(builder.bitcast(series, whole), exponent), floats)
 
     return vector(vector), emit
-
-
-with_vectors: Callable[[Array], Array] = _with_vectors
-"""The same rows, with each float32 array field seen as a vector."""
-maximum: Callable[[Vector, Vector], Vector] = _lanewise(_larger)
-minimum: Callable[[Vector, Vector], Vector] = _lanewise(_smaller)
-filled: Callable[[Vector, float], Vector] = _lanewise(lambda builder, like, value: value)
-"""A vector as long as the first argument, with one value throughout."""
-total: Callable[[Vector], float] = _total
-lane: Callable[[Vector, int], float] = _lane
-with_lane: Callable[[Vector, int, float], Vector] = _with_lane
-exp: Callable[[Vector], Vector] = _exp
-"""Good to float32's precision, from -40 to 80. Anything lower counts as -40."""
 
 
 @intrinsic
@@ -180,5 +178,17 @@ def _noise(_, like, seed):
     return like(like, types.uint32), emit
 
 
+with_vectors: Callable[[Array], Array] = _with_vectors
+"""The same rows, with each float32 array field seen as a vector."""
+maximum: Callable[[Vector, Vector], Vector] = _lanewise(_larger)
+minimum: Callable[[Vector, Vector], Vector] = _lanewise(_smaller)
+filled: Callable[[Vector, float], Vector] = _lanewise(lambda builder, like, value: value)
+"""A vector as long as the first argument, with one value throughout."""
+total: Callable[[Vector], float] = _total
+lane: Callable[[Vector, int], float] = _lane
+with_lane: Callable[[Vector, int, float], Vector] = _with_lane
+exp: Callable[[Vector], Vector] = _exp
+"""Good to float32's precision, from -40 to 80. Anything lower counts as -40."""
+sqrt: Callable[[Vector], Vector] = _sqrt
 noise: Callable[[Vector, int], Vector] = _noise
 """A vector as long as the first argument, of uniform values with mean 0 and variance 1."""
