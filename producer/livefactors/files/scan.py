@@ -14,6 +14,7 @@ from livefactors.files.columns import USUAL_NAMES, ColumnChooser, Columns
 from livefactors.files.reading import SHOWN_BAD_ROWS, BadRow, Reading, quoted
 from livefactors.files.settings import FileSettings
 from livefactors.files.spool import CHUNK_ROWS, SCHEMA
+from livefactors.files.sql import chunks
 from livefactors.files.tables import Table
 from livefactors.files.times import TimeReader
 
@@ -66,7 +67,7 @@ class _Scan:
         query = f"SELECT {', '.join(wanted)} FROM {table.scan()}"
         first_bad: dict[int, str] = {}
         start = bad = 0
-        for chunk in table.database.sql(query).to_arrow_reader(CHUNK_ROWS):
+        for chunk in chunks(table.database.sql(query), CHUNK_ROWS):
             events, faults = self._check(chunk)
             if len(first_bad) < SHOWN_BAD_ROWS:
                 first_bad |= {start + row: reason for row, reason in faults.reasons.items()}

@@ -1,9 +1,12 @@
 """DuckDB, kept off the network and out of the current folder."""
 
 import glob
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 
 Database = duckdb.DuckDBPyConnection
 
@@ -21,6 +24,16 @@ def open_database(scratch: Path) -> Database:
     )
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
     return database
+
+
+def chunks(rows: duckdb.DuckDBPyRelation, size: int) -> Iterator[pa.RecordBatch]:
+    """The rows in order. The next chunk is read while the caller works on this one."""
+    reader = iter(rows.to_arrow_reader(size))
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, reader, None)
+        while (chunk := coming.result()) is not None:
+            coming = thread.submit(next, reader, None)
+            yield chunk
 
 
 def literal(text: str) -> str:

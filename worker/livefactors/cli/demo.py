@@ -1,5 +1,4 @@
 import shlex
-import signal
 import time
 from contextlib import AbstractContextManager, suppress
 
@@ -43,8 +42,6 @@ def command(
 
     It runs on its own Kafka, Redis and Prometheus, and removes them and their data at the end.
     """
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
     console = _console(stderr=True)
     with throwaway_rig(Downloads(mirrors, console.print)) as rig:
         opening: AbstractContextManager[EventFiles]
@@ -52,6 +49,7 @@ def command(
             opening = open_events(paths, file, types)
         else:
             say("Made-up clicks and ratings, whose ids show tastes: scifi-fan-12 likes scifi-3.")
+            # With this seed the user on show ends in their own genre, which is easiest to follow.
             opening = read_events([rig.generate(events=200_000, users=4_000, items=1_200, seed=5)])
         with opening as files:
             results = show.run(rig, files, rate, console)

@@ -20,6 +20,12 @@ STOP_SECONDS = 30
 POLL_SECONDS = 0.02
 
 
+class ServerError(LivefactorsError):
+    def __init__(self, cause: str, log: Path) -> None:
+        super().__init__(f"{cause} See {log}.")
+        self.cause = cause
+
+
 class Server(ABC):
     """It can be stopped or killed, and started again on the same port and data."""
 
@@ -65,9 +71,7 @@ class Server(ABC):
         while self.ready_line not in self.log.read_text(errors="replace"):
             self.check()
             if time.monotonic() > deadline:
-                raise LivefactorsError(
-                    f"{self.name} was not ready after {START_SECONDS} s. See {self.log}."
-                )
+                raise ServerError(f"{self.name} was not ready after {START_SECONDS} s.", self.log)
             time.sleep(POLL_SECONDS)
 
     def check(self) -> None:
@@ -76,7 +80,9 @@ class Server(ABC):
             lines = self.log.read_text(errors="replace").splitlines()
             # Java indents the frames of a stack trace.
             last = next((line for line in reversed(lines) if line[:1].strip()), "no message")
-            raise LivefactorsError(f"{self.name} stopped: {last[:300]} (see {self.log}).")
+            code = self._child.returncode
+            cause = f"killed by signal {-code}" if code < 0 else last[:300].rstrip(".")
+            raise ServerError(f"{self.name} stopped: {cause}.", self.log)
 
     def stop(self) -> None:
         stop_in(self.folder)

@@ -1,21 +1,24 @@
 """The processes behind the demo. None of them knows of the user's own servers."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from livefactors.errors import LivefactorsError
 from livefactors.local import tether
 from livefactors.local.downloads import Downloads
-from livefactors.local.server import Server
+from livefactors.local.server import Server, ServerError
 from livefactors.local.stack import Ports, Stack
 from livefactors.settings import variable
 
 TOPIC = "events"
 MODEL = "default"
 
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _LIVEFACTORS = [sys.executable, "-m", "livefactors.cli"]
 _COMPILE = """
 from livefactors.model.settings import ModelSettings
@@ -87,9 +90,16 @@ class Rig:
 
 @contextmanager
 def throwaway_rig(downloads: Downloads) -> Iterator[Rig]:
+    """It takes over the signals that end a process, so that each of them clears up."""
+    for number in _ENDING_SIGNALS:
+        signal.signal(number, signal.default_int_handler)
     with TemporaryDirectory(prefix="livefactors-demo-") as folder:
         rig = Rig(Path(folder), downloads)
         try:
             yield rig
+        except ServerError as error:  # Its log is about to go.
+            raise LivefactorsError(error.cause) from None
         finally:
+            for number in _ENDING_SIGNALS:
+                signal.signal(number, signal.SIG_IGN)
             rig.close()

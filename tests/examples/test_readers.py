@@ -1,0 +1,96 @@
+"""Readers that know only docs/redis-layout.md get the Recommender's answers."""
+
+import json
+import math
+import os
+import re
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+import redis
+
+from livefactors.events.batch import Batch
+from livefactors.serving import Recommender
+from livefactors.store.retired import set_retired
+from tests.support.learning import LiveModel, events
+
+ROOT = Path(__file__).parents[2]
+PAIRS = [("u1", "i2"), ("映画 {fan}", "i3"), ("new", "i2"), ("u1", "new"), ("new", "new")]
+CODES = {"float32": "f", "float64": "d", "int32": "i", "int64": "q"}
+
+
+def learned_model(url, name, **settings):
+    live = LiveModel(url, name, **settings).learn(Batch.of(["映画 {fan}"], ["i1"], 5, 1e9))
+    return live.learn(events(3000, items=200))
+
+
+def predict_by_the_page(url, model, user_id, item_id):
+    client = redis.Redis.from_url(url)
+    fields = json.loads(client.get(f"{{{model}}}:meta"))["fields"]
+    names = {"globals": "globals", "user": f"user:{user_id}", "item": f"item:{item_id}"}
+    stored = dict(zip(names, client.mget(f"{{{model}}}:{n}" for n in names.values()), strict=True))
+
+    def get(row, name):
+        field = fields[row][name]
+        form = f"<{field['count']}{CODES[field['type']]}"
+        found = stored[row] or bytes(field["offset"] + struct.calcsize(form))
+        values = struct.unpack_from(form, found, field["offset"])
+        return values if name in ("factors", "implicit_sum") else values[0]
+
+    idle = max(get("globals", "clock") - get("user", "time"), 0)
+    rating = get("globals", "mean") + get("user", "bias") + get("item", "bias")
+    rating += get("user", "mood") * math.exp(-math.sqrt(idle / 700))
+    root = math.sqrt(max(get("user", "implicit_count"), 1))
+    vectors = get("user", "factors"), get("user", "implicit_sum"), get("item", "factors")
+    rating += sum((p + z / root) * q for p, z, q in zip(*vectors, strict=True))
+    return min(max(rating, get("globals", "lowest")), get("globals", "highest"))
+
+
+@pytest.mark.parametrize("settings", [{}, {"algorithm": "lfm"}, {"ranking": False}], ids=str)
+def test_redis_and_struct_alone_give_the_prediction(redis_url, model, settings):
+    learned_model(redis_url, model, **settings)
+    reader = Recommender(redis_url, model)
+    for pair in PAIRS:
+        expected = pytest.approx(reader.predict(*pair), abs=1e-5)
+        assert predict_by_the_page(redis_url, model, *pair) == expected
+
+
+@pytest.mark.parametrize("ranking", [True, False])
+def test_the_page_lists_exactly_the_public_fields_and_every_key(redis_url, model, ranking):
+    store = LiveModel(redis_url, model, ranking=ranking).store
+    page = (ROOT / "docs/redis-layout.md").read_text()
+    listed = re.findall(r"^\| (\w+) \| `(\w+)`( †)? \| (\w+) \|", page, re.MULTILINE)
+    assert {(row, name, kind) for row, name, mark, kind in listed if ranking or not mark} == {
+        (row, name, field.type)
+        for row, fields in store.head().meta.fields.items()
+        for name, field in fields.items()
+    }
+    for key in vars(store.keys).values():
+        name = key.removeprefix(store.keys.prefix).replace(":", ":ID")
+        assert not name or f"`{name}`" in page
+
+
+@pytest.fixture(scope="module")
+def node_example(tmp_path_factory):
+    if not shutil.which("npm"):
+        pytest.skip("Node.js is not installed")
+    folder = shutil.copytree(ROOT / "examples/node", tmp_path_factory.mktemp("example") / "node")
+    install = ["npm", "install", "--prefer-offline", "--no-audit", "--ignore-scripts"]
+    subprocess.run(install, cwd=folder, check=True)
+    return folder / "read.js"
+
+
+@pytest.mark.parametrize("ranking", [True, False])
+def test_the_node_example_gives_the_prediction_and_top_ten(node_example, redis_url, model, ranking):
+    live, reader = learned_model(redis_url, model, ranking=ranking), Recommender(redis_url, model)
+    set_retired(live.store, [reader.recommend("u1")[0].item], retired=True)
+    env = os.environ | {"LIVEFACTORS_REDIS": redis_url, "LIVEFACTORS_MODEL": model}
+    for user, item in PAIRS[:3]:
+        answer = json.loads(subprocess.check_output(["node", node_example, user, item], env=env))
+        items, scores = zip(*reader.recommend(user), strict=True)
+        assert answer["rating"] == pytest.approx(reader.predict(user, item), abs=1e-5)
+        assert tuple(entry["item"] for entry in answer["top"]) == items
+        assert [entry["score"] for entry in answer["top"]] == pytest.approx(scores, abs=1e-4)
