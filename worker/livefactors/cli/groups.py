@@ -5,7 +5,7 @@ from livefactors.files.settings import FileSettings
 from livefactors.kafka.settings import KafkaSettings, TopicSettings
 from livefactors.local.settings import FolderSettings, MirrorSettings
 from livefactors.model.settings import ModelSettings
-from livefactors.offline.settings import TrainingSettings
+from livefactors.offline.settings import EvaluationSettings, TrainingSettings
 from livefactors.producer.settings import SendSettings
 from livefactors.settings import Settings
 from livefactors.store.settings import StoreSettings
@@ -13,7 +13,8 @@ from livefactors.worker.settings import StartSettings, WorkerSettings
 
 GROUPS: dict[str, tuple[type[Settings], ...]] = {
     "Servers": (StoreSettings, TopicSettings, KafkaSettings),
-    "The model": (ModelSettings, TrainingSettings),
+    "The model": (ModelSettings,),
+    "Training on files": (TrainingSettings, EvaluationSettings),
     "Reading topics": (RecordSettings, StartSettings),
     "The worker": (WorkerSettings,),
     "Reading and sending files": (FileSettings, SendSettings),

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from livefactors.events.batch import Batch
 from livefactors.model.growing import grow
 from livefactors.model.ids import Ids
+from livefactors.model.kernel import scale
 from livefactors.model.kernel.interest_pass import learn_interests
 from livefactors.model.kernel.machine import entry_point
 from livefactors.model.kernel.rating_pass import learn_ratings
@@ -64,7 +65,14 @@ class Learner:
 
     def learn(self, batch: Batch) -> NDArray[np.float64]:
         """Learn the events, and return what was predicted just before each. Clicks get NaN."""
-        events = Events(
+        events = self.number(batch)
+        self.learn_numbered(events)
+        predictions: NDArray[np.float64] = events.predictions
+        return predictions
+
+    def number(self, batch: Batch) -> Events:
+        """Give every user and item a row. Batches must be learned in the order of numbering."""
+        return Events(
             self._number_users(batch.users),
             self._number_items(batch.items),
             # Copies, so that the kernel always meets the same kind of array.
@@ -75,25 +83,26 @@ class Learner:
             np.empty(len(batch), bool),
             np.empty(len(batch), bool),
         )
+
+    def learn_numbered(self, events: Events) -> None:
         done = 0
         while True:
             self.users.make_room()
             done, self.users.free = entry_point(learn_ratings, self._layout)(
                 self._model, events, done, self.users.free
             )
-            if done == len(batch):
+            if done == len(events.users):
                 break
         if self.settings.ranking:
             entry_point(learn_interests, self._layout)(self._model, events)
-        predictions: NDArray[np.float64] = events.predictions
-        return predictions
 
     def rehearse(self, epoch: int, slowing: float) -> float:
         """Go over the ratings in the cached users' histories again, counting none of them.
 
         The learning rate is multiplied by `slowing`. Returns the epoch's mean squared error.
         """
-        order = np.random.default_rng([self.settings.seed, epoch]).permutation(len(self.users))
+        met = np.count_nonzero(self.users.shelves["length"])
+        order = np.random.default_rng([self.settings.seed, epoch]).permutation(met)
         self.users.touch(order)
         loss: float = entry_point(rehearse, self._layout)(self._model, order, epoch, slowing)
         return loss
@@ -102,6 +111,12 @@ class Learner:
     def items(self) -> Records:
         """Every item's row, by number. A view, which must not be kept past the next `learn`."""
         return self._items[: len(self.item_ids)]
+
+    @property
+    def error_cap(self) -> float:
+        """The most that an outlier counts for in reported errors."""
+        cap: float = entry_point(_error_cap, self._layout)(self._state)
+        return cap
 
     @property
     def pending_rows(self) -> int:
@@ -146,3 +161,7 @@ class Learner:
         grow(self._items, len(self.item_ids))
         grow(self._changed_items, len(self.item_ids))
         return numbers
+
+
+def _error_cap(state: Records) -> float:
+    return scale.error_cap(state[0])

@@ -60,6 +60,7 @@ class RowFormat:
                 ("squared_error", _F8),
                 ("absolute_error", _F8),
                 ("baseline_squared_error", _F8),
+                ("baseline_absolute_error", _F8),
                 ("ranking_probes", _I8),
                 ("ranking_wins", _F8),
                 ("recent_ratings", _F8),

@@ -25,6 +25,15 @@ def predict(globals_: np.void, users: Row, items: Row) -> Any:
     rating = (
         user_offset(globals_, users) + items["bias"] + np.vecdot(items["factors"], tastes(users))
     )
+    return _clip(globals_, rating)
+
+
+def baseline(globals_: np.void, users: Row, items: Row) -> Any:
+    """What plain biases alone predict. It needs whole rows, since only measures use it."""
+    return _clip(globals_, globals_["mean"] + users["baseline"] + items["baseline"])
+
+
+def _clip(globals_: np.void, rating: Any) -> Any:
     return np.minimum(np.maximum(rating, globals_["lowest"]), globals_["highest"])
 
 

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -14,3 +14,16 @@ class TrainingSettings(Settings, frozen=True):
     rate_decay: Annotated[
         float, about("What the learning rate is multiplied by after each epoch.", gt=0, le=1)
     ] = 0.96
+
+
+class EvaluationSettings(Settings, frozen=True):
+    holdout: Annotated[
+        Annotated[float, Meta(gt=0, lt=1)] | None,
+        about("Keep this share of the events, such as 0.2, out of training, and score those."),
+    ] = None
+    split: Annotated[Literal["latest", "random"], about("Which events --holdout keeps out.")] = (
+        "latest"
+    )
+    probes: Annotated[
+        int, about("The most events at which to rank all items. 0 skips ranking measures.", ge=0)
+    ] = 10_000

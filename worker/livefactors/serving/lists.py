@@ -71,8 +71,8 @@ def recommend(
         vectors, items, offsets = users["interest"].copy(), columns["interest"], catalogue.trend
         if request.recent:
             numbers = catalogue.numbers(request.recent)
-            contexts = columns["context"][numbers[numbers != UNKNOWN]]
-            vectors[users["events"] == 0] = score.visitor_interest(contexts)
+            picks = columns["interest"][numbers[numbers != UNKNOWN]]
+            vectors[users["events"] == 0] = score.visitor_interest(picks)
     scoring = partial(score.ranking_scores, vectors)
     items, offsets = choice.of(items), choice.of(offsets)
     scores = in_blocks(scoring, items, offsets) if len(users) == 1 else scoring(items, offsets)

@@ -14,6 +14,7 @@ def measure_rating(sums: Record, error: float, baseline_error: float) -> None:
     sums.squared_error += error**2
     sums.absolute_error += abs(error)
     sums.baseline_squared_error += baseline_error**2
+    sums.baseline_absolute_error += abs(baseline_error)
     sums.recent_ratings = _fade(sums.recent_ratings, 1.0)
     sums.recent_squared_error = _fade(sums.recent_squared_error, error**2)
     sums.recent_absolute_error = _fade(sums.recent_absolute_error, abs(error))

@@ -42,7 +42,7 @@ def judge(
     error, baseline_error = rating - prediction, rating - baseline
     if scale.is_outlier(globals_, state, rating):
         globals_.outliers += 1
-        cap = scale.OUTLIER_SPREADS * scale.spread(state)
+        cap = scale.error_cap(state)
         error, baseline_error = scale.within(error, cap), scale.within(baseline_error, cap)
         scale.doubt_the_scale(state, user)
         rating = scale.clip(globals_, rating)

@@ -25,6 +25,11 @@ def spread(state: Record) -> float:
 
 
 @inlined
+def error_cap(state: Record) -> float:
+    return OUTLIER_SPREADS * spread(state)
+
+
+@inlined
 def voice(user: Record) -> float:
     """A rating's weight in what all users share. It fades as one user's ratings mount up."""
     return FULL_VOICE / (FULL_VOICE + user.ratings)  # type: ignore[no-any-return]

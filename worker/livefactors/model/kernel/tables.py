@@ -47,6 +47,9 @@ class Events(NamedTuple):
     heard: Array
     """Set by the rating pass: the event may change what other users are told."""
 
+    def between(self, start: int, stop: int) -> "Events":
+        return Events(*(column[start:stop] for column in self))
+
 
 def rules_from(settings: ModelSettings) -> Array:
     rules = (

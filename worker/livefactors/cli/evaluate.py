@@ -1,0 +1,128 @@
+import math
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from livefactors.cli.options import json_option, settings
+from livefactors.cli.output import print_json, print_table, say
+from livefactors.cli.reading import ask, files_argument, open_events
+from livefactors.errors import LivefactorsError
+from livefactors.events.settings import TypeSettings
+from livefactors.files.reader import EventFiles
+from livefactors.files.settings import FileSettings
+from livefactors.model.learner import Learner
+from livefactors.model.settings import ModelSettings
+from livefactors.offline.evaluation.holdout import Part, evaluate_holdout, split
+from livefactors.offline.evaluation.probes import affordable_probes
+from livefactors.offline.evaluation.streaming import evaluate_stream
+from livefactors.offline.settings import EvaluationSettings, TrainingSettings
+
+_MEASURES = {
+    "rmse": ("RMSE", "biases alone"),
+    "mae": ("MAE", "biases alone"),
+    "hit_rate_at_10": ("Hit rate at 10", "trending"),
+    "ndcg_at_10": ("NDCG at 10", "trending"),
+}
+
+
+@click.command("evaluate")
+@files_argument
+@click.option("--test", metavar="FILE", multiple=True, help="Score this file, and never learn it.")
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Draw the learning curves in this PNG, SVG or PDF file.",
+)
+@click.option("--yes", is_flag=True, help="Accept the reading as shown, without questions.")
+@json_option
+@settings(
+    file=FileSettings,
+    types=TypeSettings,
+    model=ModelSettings,
+    training=TrainingSettings,
+    scoring=EvaluationSettings,
+)
+def command(
+    paths: tuple[str, ...],
+    test: tuple[str, ...],
+    plot: Path | None,
+    yes: bool,
+    as_json: bool,
+    file: FileSettings,
+    types: TypeSettings,
+    model: ModelSettings,
+    training: TrainingSettings,
+    scoring: EvaluationSettings,
+) -> None:
+    """Score the worker's own learner on files, with no servers.
+
+    Each event is predicted and then learned. With --test or --holdout, the model is trained on one
+    part and scored on the other.
+    """
+    _check_choices(bool(test), training, scoring)
+    if plot:
+        from livefactors.offline.evaluation.plot import check_path, draw  # slow to import
+
+        check_path(plot)
+    answer = (lambda question: say(question.doubt)) if yes else ask
+    with ExitStack() as stack:
+        files, *tests = [
+            stack.enter_context(open_events(names, file, types, answer=answer))
+            for names in (paths, test)
+            if names
+        ]
+        learner = Learner(model)
+        probes = affordable_probes(files.batches(), scoring.probes if model.ranking else 0)
+        if parts := _parts(files, tests, scoring, model.seed):
+            report = evaluate_holdout(learner, *parts, training, probes, curves=bool(plot))
+        else:
+            report = evaluate_stream(learner, files.batches(), files.events, probes)
+    if as_json:
+        print_json(report.measures)
+    else:
+        _print(report.measures)
+    if plot:
+        draw(report, plot)
+
+
+def _check_choices(has_test: bool, training: TrainingSettings, scoring: EvaluationSettings) -> None:
+    if has_test and scoring.holdout:
+        raise LivefactorsError("Give --test or --holdout, not both.")
+    if scoring.split == "random" and not scoring.holdout:
+        raise LivefactorsError("--split random needs a share to keep out, such as --holdout 0.2.")
+    if ((training.epochs or 1) > 1 or training.until_converged) and not (
+        has_test or scoring.holdout
+    ):
+        raise LivefactorsError(
+            "A second epoch would be scored on ratings that it has met. "
+            "Add --holdout 0.2 or --test FILE."
+        )
+
+
+def _parts(
+    files: EventFiles, tests: list[EventFiles], scoring: EvaluationSettings, seed: int
+) -> tuple[Part, Part] | None:
+    if not scoring.holdout:
+        return (files.batches, tests[0].batches) if tests else None
+    if not 0 < round(scoring.holdout * files.events) < files.events:
+        raise LivefactorsError(f"--holdout {scoring.holdout} leaves one part with no events.")
+    chance = seed if scoring.split == "random" else None
+    return split(files.batches, files.events, scoring.holdout, chance)
+
+
+def _print(measures: dict[str, float]) -> None:
+    lines = "Learned {events:,} events: {ratings:,} ratings and {clicks:,} clicks, by {users:,} "
+    lines += "users of {items:,} items"
+    lines += ", in {epochs} epochs.\n" if measures.get("epochs", 1) > 1 else ".\n"
+    lines += "Scored {scored_ratings:,} ratings, and ranked all items at {probes:,} events.\n"
+    if measures["outliers"]:
+        lines += "Errors on outliers count at a cap: {outliers:,} of them.\n"
+    click.echo(lines.format(**measures))
+    rows = [
+        (title, f"{measures[name]:.4f}", f"{measures['baseline_' + name]:.4f} ({baseline})")
+        for name, (title, baseline) in _MEASURES.items()
+        if not math.isnan(measures[name])
+    ]
+    if rows:
+        print_table([("", "livefactors", "baseline"), *rows])

@@ -1,0 +1,1 @@
+"""Scores the worker's own learner on files."""

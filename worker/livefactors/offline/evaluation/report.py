@@ -1,0 +1,28 @@
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from livefactors.model.learner import Learner
+
+_COUNTS = ("ratings", "clicks", "users", "items")
+
+
+class Point(NamedTuple):
+    """One point of a learning curve."""
+
+    at: float
+    model: float
+    baseline: float
+
+
+@dataclass
+class Report:
+    measures: dict[str, float]
+    """NaN where there was nothing to measure."""
+    across: str
+    """What the curves run along."""
+    curves: dict[str, list[Point]] = field(default_factory=dict)
+
+
+def counts(learner: Learner) -> dict[str, float]:
+    learned = {name: int(learner.globals[name][0]) for name in _COUNTS}
+    return {"events": learned["ratings"] + learned["clicks"], **learned}
