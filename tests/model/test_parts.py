@@ -1,0 +1,58 @@
+"""The model's small tools, against plain Python and numpy."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from livefactors.model import score
+from livefactors.model.ids import Ids
+from livefactors.model.kernel.machine import entry_point
+from livefactors.model.kernel.vectors import exp, maximum, noise, total, with_vectors
+from tests.support.models import InMemory
+from tests.support.synthetic import stars
+
+quick = settings(deadline=None, derandomize=True)
+
+
+@quick
+@given(st.lists(st.lists(st.text("a\0é", max_size=18), max_size=60), max_size=5))
+def test_ids_are_numbered_as_a_dict_would_number_them(batches):
+    ids, known = Ids(), {}
+    for texts in [*batches, list(map(str, range(2000))), *batches]:
+        numbers = ids.number(pa.array(["sliced off", *texts], pa.string())[1:])
+        assert numbers.tolist() == [known.setdefault(text, len(known)) for text in texts]
+    assert ids.texts(np.arange(len(ids))) == list(known)
+
+
+@quick
+@given(st.lists(st.sampled_from([-np.inf, 0, 1, 2.5, 7]), max_size=300), st.integers(0, 12))
+def test_top_is_the_start_of_a_stable_sort(scores, n):
+    order = sorted(range(len(scores)), key=lambda place: -scores[place])
+    expected = [place for place in order if scores[place] > -np.inf][:n]
+    assert score.top(np.array(scores, np.float32), n).tolist() == expected
+
+
+def compute(rows):
+    for seed, row in enumerate(with_vectors(rows)):
+        row.sum = total(2 * row.a - row.b / 3)
+        row.a = exp(maximum(row.a, row.b))
+        row.b = noise(row.b, seed)
+
+
+@pytest.mark.parametrize("size", [5, 200])
+def test_vectors_compute_as_numpy_does(size):
+    rows = np.zeros(500, [("sum", "f4"), ("a", "f4", size), ("b", "f4", size)])
+    a, b = rows["a"], rows["b"] = np.random.default_rng(0).uniform(-30, 30, (2, 500, size))
+    entry_point(compute, str(size))(rows)
+    np.testing.assert_allclose(rows["sum"], (2 * a - b / 3).sum(axis=1), atol=1e-3)
+    np.testing.assert_allclose(rows["a"], np.exp(np.maximum(a, b)), rtol=1e-5)
+    assert (rows["b"].mean(), rows["b"].std()) == pytest.approx((0, 1), abs=0.05)
+
+
+def test_leaving_ranking_out_shrinks_the_rows_and_changes_no_rating():
+    stream, whole, lean = stars(rated=0.5), InMemory(), InMemory(ranking=False)
+    np.testing.assert_array_equal(whole.learn(stream), lean.learn(stream))
+    assert lean.format.user.itemsize < 0.65 * whole.format.user.itemsize
+    assert lean.format.item.itemsize < 0.65 * whole.format.item.itemsize

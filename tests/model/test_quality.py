@@ -1,0 +1,78 @@
+"""One set of defaults on every stream."""
+
+from dataclasses import replace
+from statistics import mean
+
+import numpy as np
+import pytest
+
+from livefactors.events.batch import Batch
+from livefactors.files import read_events
+from livefactors.offline.evaluation.holdout import evaluate_holdout
+from livefactors.offline.settings import TrainingSettings
+from livefactors.producer.generate import GENRES, generate
+from tests.support.models import InMemory, measures
+from tests.support.synthetic import trust, visits
+
+
+def read(path):
+    with read_events([path]) as files:
+        return Batch.concat(list(files.batches()))
+
+
+@pytest.mark.parametrize(
+    ("stream", "most_rmse", "least_hit_rate"),
+    [
+        ("ml-100k", 0.933, 0.170),
+        ("ml-latest-small", 0.852, 0.075),
+        ("movietweetings", 1.591, 0.235),
+        ("ml-100k-mixed", 1.005, 0.170),
+        ("deskdrop", None, 0.650),
+    ],
+)
+def test_public_streams(data, stream, most_rmse, least_hit_rate):
+    scored = measures(read(data / "streams" / f"{stream}.csv"), probes=10_000)
+    assert most_rmse is None or scored["rmse"] <= most_rmse
+    assert scored["hit_rate_at_10"] >= least_hit_rate
+
+
+def test_fifty_epochs_on_movielens_own_folds(data):
+    def error(fold):
+        base, test = (read(data / "ml-100k-folds" / f"u{fold}.{end}") for end in ("base", "test"))
+        parts, training = (lambda: [base], lambda: [test]), TrainingSettings(epochs=50)
+        return evaluate_holdout(InMemory(), *parts, training, 0, curves=False).measures["rmse"]
+
+    assert mean(map(error, range(1, 6))) <= 0.912
+
+
+def test_runs_of_distrust_are_followed_faster_than_by_plain_biases():
+    scored = measures(trust(), probes=0)
+    assert scored["rmse"] < 0.95 * scored["baseline_rmse"]
+
+
+def test_short_anonymous_visits_are_ranked_far_better_than_by_trending():
+    scored = measures(visits())
+    assert scored["hit_rate_at_10"] > 3.5 * scored["baseline_hit_rate_at_10"]
+
+
+@pytest.mark.parametrize("genre", GENRES[::3])
+def test_clicks_draw_a_taste_in_and_the_lowest_rating_keeps_it_out(genre):
+    model = InMemory(*generate())
+    items, now = [f"{genre}-{rank}" for rank in (2, 4, 6)], model.globals["clock"][0]
+
+    def listed(user, rating):
+        model.learn(Batch.of([user] * len(items), items, rating, now))
+        return sum(item.startswith(genre) for item in model.recommend(user))
+
+    assert listed("keen", np.nan) >= 8
+    assert listed("put off", 1.0) == 0
+    assert listed("changed their mind", np.nan) >= 8
+    assert listed("changed their mind", 1.0) == 0
+
+
+def test_the_live_ranking_measure_tells_a_stream_with_tastes_from_one_without():
+    stream = Batch.concat(list(generate()))
+    shuffled = np.random.default_rng(0).permutation(len(stream))
+    tasteless = replace(stream, items=stream.items.take(shuffled))
+    assert InMemory(stream).summary()["ranking_auc"] > 0.8
+    assert InMemory(tasteless).summary()["ranking_auc"] == pytest.approx(0.5, abs=0.03)
