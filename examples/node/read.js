@@ -38,8 +38,8 @@ function unclippedRating(globals, user, item) {
 function interest(globals, user, item) {
   const age = Math.max(globals.trend_clock[0] - item.trend_clock[0], 0);
   const faded = item.trend_counts.map((count, n) => count * Math.exp(-age / globals.trend_horizons[n]));
-  const trend = Math.log(globals.trend_floor[0] + dot(globals.trend_weights, faded));
-  return trend + dot(user.interest, item.interest);
+  const chance = globals.trend_floor[0] + dot(globals.trend_weights, faded);
+  return globals.trend_power[0] * Math.log(chance) + dot(user.interest, item.interest);
 }
 
 const redis = await createClient({ url: LIVEFACTORS_REDIS, socket: { reconnectStrategy: false } }).connect();

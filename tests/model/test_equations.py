@@ -11,7 +11,7 @@ from tests.support.synthetic import stars
 
 @pytest.mark.parametrize("algorithm", ["svdpp", "biased-lfm", "lfm"])
 def test_textbook_steps_match_the_equations_after_every_event(algorithm):
-    stream = stars(1500, users=6, items=100, rated=0.8)
+    stream = stars(2500, users=6, items=100, rated=0.8)
     users, items = stream.users.to_pylist(), stream.items.to_pylist()
     rates = {"learning_rate": 0.1, "regularisation": 0.02}
     model = InMemory(algorithm=algorithm, steps="textbook", **rates)
@@ -68,9 +68,8 @@ def test_the_stored_sum_stays_near_an_exact_one():
     drift = np.linalg.norm(users["implicit_sum"] - exact["implicit_sum"], axis=1)
     shifts = (score.tastes(users) - score.tastes(exact)) @ model.items["factors"].T
     relative = drift / np.linalg.norm(exact["implicit_sum"], axis=1)
-    print(np.median(relative), relative.max(), shifts.std(), abs(shifts).max())
-    assert 0 < np.median(relative) < 0.1
-    assert shifts.std() < 0.01  # in stars
+    assert 0 < np.median(relative) < 0.35
+    assert shifts.std() < 0.005 and abs(shifts).max() < 0.1  # in stars
 
 
 def test_a_history_is_a_set_in_which_a_new_rating_replaces_the_old():

@@ -101,7 +101,7 @@ def _digest(ids: _Texts, salt: int, digests: Array) -> None:
 def _number(
     slots: Array, known: _Texts, count: int, ids: _Texts, digests: Array, numbers: Array, first: int
 ) -> tuple[int, int]:
-    """Number ids from `first` on, until the table is half full. Returns the next `first` and `count`."""
+    """Number ids from `first` on, until the table is half full. Returns new `first` and `count`."""
     mask = len(slots) - 1
     for n in range(first, len(numbers)):
         if 2 * count > mask:

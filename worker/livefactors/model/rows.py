@@ -124,6 +124,7 @@ class RowFormat:
                 *ranking(
                     ("taste", *vector),
                     ("taste_energy", _F4),
+                    ("picks", _F4),
                     ("discontent", _F4),
                     ("draws_met", "<u4"),
                     ("recent", _I4, (CONTEXT,)),

@@ -74,7 +74,7 @@ def ranking_scores(interests: Floats, item_interests: Floats, trend: Floats) -> 
 def visitor_interest(item_interests: Floats) -> Floats:
     """The `interest` of a visitor with no id, from that of their items, most recent last."""
     latest = item_interests[::-1][:CONTEXT]
-    pull = CONTEXT_FADE ** np.arange(len(latest), dtype=np.float32) @ latest
+    pull = (CONTEXT_FADE ** np.arange(len(latest))).astype(np.float32) @ latest
     interest: Floats = pull * (INTEREST_LENGTH / math.sqrt(pull @ pull + 1))
     return interest
 
@@ -104,7 +104,7 @@ def summary(globals_: np.void | Records) -> dict[str, float]:
     def mean(total: str, count: str) -> float:
         return float(totals[total] / totals[count]) if totals[count] else math.nan
 
-    measures = {}
+    measures: dict[str, float] = {}
     for span in ("", "recent_"):
         ratings = f"{span}ratings"
         measures |= {

@@ -1,1 +1,1 @@
-"""The compiled steps of learning. Every function here works on rows in place, one event at a time."""
+"""The compiled steps of learning. They work on rows in place, one event at a time."""

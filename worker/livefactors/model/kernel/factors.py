@@ -80,7 +80,7 @@ def step(
 
 @inlined
 def _decay(rules: Record, rate: float) -> float:
-    return min(rate * rules.regularisation, 1.0)  # type: ignore[no-any-return]
+    return min(rate * rules.regularisation, 1.0)
 
 
 @inlined

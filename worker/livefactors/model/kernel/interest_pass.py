@@ -23,6 +23,7 @@ def learn_interests(model: Model, events: Events) -> None:
         _look_ahead(model, events, n)
         number, weight = events.items[n], events.interests[n]
         user, item = users[events.users[n]], items[number]
+        user.picks += 1  # not `events`, which the first pass has already taken to the batch's end
         strength = math.sqrt(abs(weight))
         bits = scramble(scramble(rules.seed, globals_.trend_clock), number)
         is_new_item = number == state.known_items

@@ -7,6 +7,7 @@ Each pick is one step of a softmax over it and the negatives, at rates set by ro
 """
 
 import math
+from typing import Any
 
 from numpy import float32, uint32
 
@@ -34,6 +35,7 @@ DISLIKE_PACE = 0.07
 DISCONTENT_KEPT = 0.75
 LEAN = 1.5
 SHRINK = 0.01
+_NEVER: Any = float32(-math.inf)
 _WEIGHT_UNIT = 16  # a recent pick's weight is stored in one byte
 
 
@@ -42,9 +44,8 @@ def begin_item(user: Record, item: Record, bits: int) -> None:
     """A new item starts near whatever its first user was looking at."""
     direction = noise(item.interest, bits)
     direction *= FIRST_LENGTH / math.sqrt(total(direction * direction))
-    item.interest = (
-        direction + FIRST_LIKENESS / INTEREST_LENGTH / math.sqrt(user.events) * user.interest
-    )
+    likeness = FIRST_LIKENESS / INTEREST_LENGTH / math.sqrt(user.picks)
+    item.interest = direction + likeness * user.interest
 
 
 @inlined
@@ -55,7 +56,7 @@ def margins(state: Record, user: Record, item: Record, items: Array) -> Vector:
         other = items[state.negatives[slot]]
         score = total(interest * other.interest)
         is_own = other.last_picker == uint32(user.arrival)
-        scores = with_lane(scores, slot, float32(-math.inf) if is_own else score)
+        scores = with_lane(scores, slot, _NEVER if is_own else score)
     return scores - total(interest * item.interest)
 
 
@@ -123,7 +124,7 @@ def learn_dislike(user: Record, item: Record, strength: float) -> None:
 
 @inlined
 def _adagrad(
-    vector: Vector, energy: float, direction: Vector, size: float, weight: float, rate: float
+    vector: Vector, energy: Any, direction: Vector, size: float, weight: float, rate: float
 ) -> tuple[Vector, float]:
     """A step along `weight * direction`, where `size` is the direction's squared length."""
     energy = min(energy, float32(MOST_ENERGY)) + float32(weight) ** 2 * size

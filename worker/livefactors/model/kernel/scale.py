@@ -21,12 +21,13 @@ def spread(state: Record) -> float:
     """The ratings' standard deviation, or their size while they are all alike."""
     if state.variance > 1e-24:
         return math.sqrt(state.variance)
-    return max(abs(state.mean), 1.0)  # type: ignore[no-any-return]
+    return max(abs(state.mean), 1.0)
 
 
 @inlined
 def error_cap(state: Record) -> float:
-    return OUTLIER_SPREADS * spread(state)
+    """The first few ratings say little of the spread, so the cap starts lower."""
+    return min(OUTLIER_SPREADS, 1 + float(state.weight)) * spread(state)
 
 
 @inlined
@@ -42,7 +43,7 @@ def within(value: float, limit: float) -> float:
 
 @inlined
 def clip(globals_: Record, rating: float) -> float:
-    return min(max(rating, globals_.lowest), globals_.highest)  # type: ignore[no-any-return]
+    return min(max(rating, globals_.lowest), globals_.highest)
 
 
 @inlined
@@ -54,7 +55,7 @@ def interest_shown(globals_: Record, rating: float) -> float:
     if room <= 0 or is_a_count:
         return 1.0
     height = (rating - globals_.lowest) / (LIKED_FROM * room)
-    return min(DISLIKE + (1 - DISLIKE) * height, 1.0)  # type: ignore[no-any-return]
+    return min(DISLIKE + (1 - DISLIKE) * height, 1.0)
 
 
 @inlined

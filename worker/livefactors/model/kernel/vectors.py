@@ -51,7 +51,7 @@ def _with_vectors(_, rows):
         is_vector = isinstance(kind, types.NestedArray) and kind.dtype == types.float32
         return _Vector(kind.nitems) if is_vector else kind
 
-    fields = [
+    fields: list[Any] = [
         (name, {"type": retyped(field.type), "offset": field.offset})
         for name, field in rows.dtype.fields.items()
     ]
