@@ -27,6 +27,10 @@ class Decoded(NamedTuple):
     complaints: dict[int, str]
     """For each rejected row, what is wrong and which setting would mend it."""
 
+    def between(self, start: int, stop: int) -> "Decoded":
+        within = {row - start: text for row, text in self.complaints.items() if start <= row < stop}
+        return Decoded(self.batch[start:stop], self.verdicts[start:stop], within)
+
 
 class Decoder:
     def __init__(self, mapping: TopicMapping) -> None:

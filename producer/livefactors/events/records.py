@@ -1,6 +1,8 @@
 """Records as they come off a partition, in columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +26,14 @@ class Records:
     data: NDArray[np.uint8]
     index: NDArray[np.void]
     """A `RECORD` for each: where in `data` its key and value are."""
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        shifts = np.cumsum([0] + [len(part.data) for part in parts[:-1]])
+        columns = np.concatenate([part.index.view(np.int64) for part in parts])
+        positions = columns.reshape(-1, len(RECORD))[:, -4:]  # numpy is slow on named fields
+        positions += shifts.repeat([len(part) for part in parts])[:, None]
+        return cls(np.concatenate([part.data for part in parts]), columns.view(RECORD))
 
     def __len__(self) -> int:
         return len(self.index)

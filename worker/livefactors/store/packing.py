@@ -1,5 +1,6 @@
 """Packs arrays of rows into Redis's wire format, with no Python work for each row."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -24,11 +25,11 @@ def mset(
     names = pa.array(ids, pa.large_binary())
     pairs = pc.binary_join_element_wise(
         _constant("$"),
-        _decimal(pc.add(pc.binary_length(names), len(prefix))),
+        _decimal(pc.binary_length(names).to_numpy() + len(prefix)),
         _constant(f"\r\n{prefix}"),
         names,
         _constant("\r\n$"),
-        _decimal(pc.binary_length(values)),
+        _decimal(np.diff(bounds) * records.itemsize),
         _constant("\r\n"),
         values,
         _constant("\r\n"),
@@ -44,9 +45,10 @@ def mset(
         )
 
 
+@functools.cache
 def _constant(text: str) -> pa.Scalar:
     return pa.scalar(text.encode(), pa.large_binary())
 
 
-def _decimal(numbers: pa.Array) -> pa.Array:
-    return numbers.cast(pa.large_string()).view(pa.large_binary())
+def _decimal(numbers: NDArray[np.int64]) -> pa.Array:
+    return pa.array(numbers).cast(pa.large_string()).view(pa.large_binary())

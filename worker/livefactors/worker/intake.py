@@ -66,15 +66,15 @@ class Intake:
         self.request()
         with self._metrics.timing("fetch"):
             arrived = self._fetcher.receive(timeout)
+        by_topic: dict[str, dict[Partition, Records]] = defaultdict(dict)
         for partition, records, next_offset, end in arrived:
-            if (lane := self._lanes.get(partition)) is None:
-                continue
-            lane.fetch_offset, lane.end = next_offset, end
-            if records:
-                with self._metrics.timing("decode"):
-                    decoded = self._decoders[partition.topic].decode(records)
-                    lane.add(records, decoded)
-                self._rejections[partition] += rejections(partition, records, decoded)
+            if (lane := self._lanes.get(partition)) is not None:
+                lane.fetch_offset, lane.end = next_offset, end
+                if records:
+                    by_topic[partition.topic][partition] = records
+        with self._metrics.timing("decode"):
+            for topic, parts in by_topic.items():
+                self._decode(self._decoders[topic], parts)
 
     def take(self) -> Chunk | None:
         """The next records in time order, if the offsets can move at all."""
@@ -100,6 +100,14 @@ class Intake:
             {partition: span.sent for partition, span in spans.items()},
             self.behind,
         )
+
+    def _decode(self, decoder: Decoder, parts: dict[Partition, Records]) -> None:
+        """All in one call, whose fixed cost is most of the work while the worker keeps up."""
+        together, start = decoder.decode(Records.concat(list(parts.values()))), 0
+        for partition, records in parts.items():
+            decoded = together.between(start, start := start + len(records))
+            self._lanes[partition].add(records, decoded)
+            self._rejections[partition] += rejections(partition, records, decoded)
 
     def _paused(self, partition: Partition) -> bool:
         return self._ledger.progress.topics[partition.topic].paused

@@ -18,6 +18,7 @@ from livefactors.worker.stage import Stage
 _COMMIT_ROWS = 40_000
 _COMMIT_BYTES = 48 << 20
 _COMMIT_SECONDS = 0.5
+_CHUNKS_AHEAD = 8  # enough to learn from while a large fetch is decoded
 
 
 class Pipeline:
@@ -37,7 +38,7 @@ class Pipeline:
         )
         self._learned: list[Chunk] = []
         self._last_commit = time.monotonic()
-        self._learning, self._committing = Stage("learn"), Stage("commit")
+        self._learning, self._committing = Stage("learn", _CHUNKS_AHEAD), Stage("commit")
 
     def close(self) -> None:
         self._learning.close()
@@ -51,8 +52,9 @@ class Pipeline:
         self._learning.start(self._tend)
 
     def finish(self) -> None:
-        self._learning.start(self._hand_over)
+        """Return when all that was given is committed."""
         self._learning.wait()
+        self._hand_over()
         self._committing.wait()
 
     def check(self) -> None:

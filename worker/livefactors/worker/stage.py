@@ -1,3 +1,4 @@
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import ParamSpec
@@ -6,25 +7,35 @@ Arguments = ParamSpec("Arguments")
 
 
 class Stage:
-    """Runs one job at a time in the background. Once a job fails, every call raises its error."""
+    """Runs jobs in order in the background. After one fails none runs, and its error is raised."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, depth: int = 1) -> None:
         self._thread = ThreadPoolExecutor(1, name)
-        self._job: Future[None] = self._thread.submit(lambda: None)
+        self._jobs: deque[Future[None]] = deque([self._thread.submit(lambda: None)] * depth, depth)
+        self._failure: BaseException | None = None
 
     def start(
         self, job: Callable[Arguments, None], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> None:
-        """Wait for the last job, and begin this one."""
-        self.wait()
-        self._job = self._thread.submit(job, *args, **kwargs)
+        """Queue a job, once fewer than `depth` are unfinished."""
+        self._jobs[0].result()
+        self.check()
+        self._jobs.append(self._thread.submit(self._run, lambda: job(*args, **kwargs)))
 
     def wait(self) -> None:
-        self._job.result()
+        self._jobs[-1].result()
+        self.check()
 
     def check(self) -> None:
-        if (job := self._job).done():
-            job.result()
+        if self._failure:
+            raise self._failure
 
     def close(self) -> None:
-        self._thread.shutdown()
+        self._thread.shutdown(cancel_futures=True)
+
+    def _run(self, job: Callable[[], None]) -> None:
+        try:
+            if not self._failure:
+                job()
+        except BaseException as error:
+            self._failure = error

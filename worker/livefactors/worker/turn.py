@@ -60,10 +60,13 @@ class Turn:
         rejections, tended = RejectionLog(), time.monotonic()
         while self.go_on() and self.survey.latest().topics == view.topics:
             if chunk := intake.take():
-                intake.request()
                 pipeline.learn(chunk)
                 rejections.note(chunk.rejections)
-            intake.receive(timeout=0 if chunk else 0.1)
+                if chunk.more_to_come:
+                    intake.request()
+                else:  # to overlap small steps would only slow each, since they share the GIL
+                    pipeline.finish()
+            intake.receive(timeout=0 if chunk and chunk.more_to_come else 0.1)
             pipeline.check()
             if time.monotonic() - tended > _TEND_EVERY:
                 tended = time.monotonic()
