@@ -22,7 +22,7 @@ from livefactors.kafka.unpack import unpack
 
 _READ_COMMITTED = 1
 _LONG_POLL_MS = 500
-_FETCH_BYTES = 4 << 20
+_FETCH_BYTES = 2 << 20
 _LARGEST_RESPONSE = 1 << 30
 
 

@@ -5,6 +5,7 @@ import threading
 from typing import Any
 
 import click
+import pyarrow as pa
 
 from livefactors.cli.options import Given, json_option, settings
 from livefactors.cli.output import moment, print_json, print_table
@@ -62,6 +63,7 @@ def command(
         signal.signal(number, lambda *_: stop.set())
     # Three threads share the GIL, and one that wants it back should not wait 5 ms.
     sys.setswitchinterval(0.0005)
+    pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own keeps freed memory for each thread
     try:
         run_worker(
             Plan(kafka, store, mapped, model, worker, start.start_time(), until_caught_up), stop

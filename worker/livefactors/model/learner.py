@@ -15,6 +15,7 @@ from livefactors.model.kernel.machine import entry_point
 from livefactors.model.kernel.rating_pass import learn_ratings
 from livefactors.model.kernel.rehearsal import rehearse
 from livefactors.model.kernel.tables import Events, Model, rules_from
+from livefactors.model.kernel.vectors import with_vectors
 from livefactors.model.rows import Records, RowFormat, Rows, Users
 from livefactors.model.settings import ModelSettings
 from livefactors.model.users import UserTable
@@ -164,4 +165,4 @@ class Learner:
 
 
 def _error_cap(state: Records) -> float:
-    return scale.error_cap(state[0])
+    return scale.error_cap(with_vectors(state)[0])
