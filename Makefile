@@ -2,13 +2,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench soak
+.PHONY: demo test lint bench quality soak
 
 demo: .venv/has-package
 	@$(BIN)/livefactors demo $(ARGS)
 
 test: .venv/has-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
@@ -18,6 +18,10 @@ lint: .venv/has-dev
 
 bench: .venv/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+quality: .venv/has-bench
+	$(BIN)/python -m benchmarks.quality
+	$(BIN)/python -m benchmarks.classic
 
 soak: .venv/has-dev
 	$(BIN)/python -m tests.soak $(ARGS)

@@ -56,3 +56,12 @@ def test_leaving_ranking_out_shrinks_the_rows_and_changes_no_rating():
     np.testing.assert_array_equal(whole.learn(stream), lean.learn(stream))
     assert lean.format.user.itemsize < 0.65 * whole.format.user.itemsize
     assert lean.format.item.itemsize < 0.65 * whole.format.item.itemsize
+
+
+def test_the_horizons_overlaps_follow_the_items_counts():
+    model = InMemory(stars(8000, rated=0))
+    shared, items = model.globals[0], model.items
+    ages = (shared["trend_clock"] - items["trend_clock"])[:, None]
+    counts = items["trend_counts"] * np.exp(-ages / shared["trend_horizons"])
+    overlaps = model.take_changes().state["overlaps"][0]
+    np.testing.assert_allclose(overlaps, counts.T @ counts, rtol=0.03)

@@ -43,7 +43,7 @@ def learn_interests(model: Model, events: Events) -> None:
             trending.fade(globals_, item)
             if events.novel[n] and not is_new_item:
                 trending.learn_mix(globals_, state, item)
-            trending.count_pick(globals_, state, item, max(weight, 0.0) or 1.0)
+            trending.count_pick(globals_, state, item, max(weight, 0.0) or 1.0, events.novel[n])
             negatives.note_pick(globals_, state, number)
         user.discontent *= interests.DISCONTENT_KEPT
         if weight < 0:

@@ -3,6 +3,9 @@
 An item's counts are faded only when it is next picked.
 """
 
+import math
+
+from livefactors.model.kernel import leaders
 from livefactors.model.kernel.machine import Record, inlined
 from livefactors.model.kernel.vectors import Vector, exp, filled, maximum, minimum, total, with_lane
 from livefactors.model.rows import HORIZONS
@@ -11,7 +14,9 @@ MIX_STEP = 0.002
 POWER_STEP = 0.002
 MOST_POWER = 8.0
 LEAST_SHARE = 1e-5
+LEADERS_SAY = 0.8
 _LEVELS = len(HORIZONS)
+_KEPT = tuple(math.exp(-1 / float(horizon)) for horizon in HORIZONS)
 
 
 @inlined
@@ -19,7 +24,7 @@ def begin(globals_: Record, state: Record) -> None:
     for level in range(_LEVELS):
         globals_.trend_horizons = with_lane(globals_.trend_horizons, level, HORIZONS[level])
     state.uniform_share = 1 / (_LEVELS + 1)
-    state.horizon_shares = filled(state.horizon_shares, state.uniform_share)
+    state.horizon_shares = state.leader_shares = filled(state.horizon_shares, state.uniform_share)
     globals_.trend_floor = globals_.trend_power = 1
 
 
@@ -31,9 +36,9 @@ def fade(globals_: Record, item: Record) -> None:
 
 @inlined
 def learn_mix(globals_: Record, state: Record, item: Record) -> None:
-    """One step of EM, towards the horizons that saw this pick coming."""
+    """The mix for the long tail: a step of EM, towards the horizons that saw this pick coming."""
     step = max(MIX_STEP, 2 / (globals_.trend_clock + 20))
-    chances = globals_.trend_weights * item.trend_counts
+    chances = state.horizon_shares * state.count_worths * item.trend_counts
     credit = step / (total(chances) + globals_.trend_floor)
     least = step * LEAST_SHARE  # so that no horizon dies out for good
     state.horizon_shares = (1 - step) * state.horizon_shares + credit * chances + least
@@ -51,10 +56,18 @@ def learn_power(globals_: Record, behind: Vector) -> None:
 
 
 @inlined
-def count_pick(globals_: Record, state: Record, item: Record, weight: float) -> None:
-    kept = exp(-1 / globals_.trend_horizons)
+def count_pick(globals_: Record, state: Record, item: Record, weight: float, novel: bool) -> None:
+    counts = item.trend_counts * exp(-1 / globals_.trend_horizons)
+    leaders.note_pick(state, counts, weight, novel)
     globals_.trend_clock += 1
-    item.trend_counts, item.trend_clock = item.trend_counts * kept + weight, globals_.trend_clock
-    state.horizon_totals = state.horizon_totals * kept + weight
-    globals_.trend_weights = state.horizon_shares / (state.horizon_totals + 1e-6)
+    item.trend_counts, item.trend_clock = counts + weight, globals_.trend_clock
+    totals = counts
+    for level in range(_LEVELS):  # in float64, since float32 stops counting at 2^24
+        state.horizon_totals[level] = state.horizon_totals[level] * _KEPT[level] + weight
+        totals = with_lane(totals, level, state.horizon_totals[level])
+    state.count_worths = 1 / (totals + 1e-6)
+    if globals_.trend_clock % leaders.ROUND == 0:
+        leaders.learn_mix(state, globals_.trend_clock)
+    shares = LEADERS_SAY * state.leader_shares + (1 - LEADERS_SAY) * state.horizon_shares
+    globals_.trend_weights = shares * state.count_worths
     globals_.trend_floor = state.uniform_share / state.known_items
