@@ -1,12 +1,15 @@
 """A worker that keeps up: freshness, reads beside it, its start, and its rest."""
 
 import multiprocessing
+import signal
 import statistics
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
+import psutil
 from redis import Redis
 
 from benchmarks.rig import DENSE, PARTITIONS, WIDE, Rig, Workload, call_seconds, row, table
@@ -125,25 +128,43 @@ def overheads(rig: Rig) -> None:
     row("`livefactors --help`", f"{rig.median(lambda: rig.run('--help').seconds):.2f} s")
     for workload in (DENSE, WIDE):
         with learned(rig, workload) as (settings, store):
-
-            def first_commit() -> float:
-                with EventProducer(rig.kafka, settings["topic"]) as producer:
-                    producer.click(user := f"first-{time.monotonic()}", "item")
-                began = time.perf_counter()
-                with rig.worker(**settings):
-                    while store.read(store.keys.user, [user]) == [None]:
-                        time.sleep(0.005)
-                    return time.perf_counter() - began
-
-            row(
-                f"A worker's start to its first commit, {workload.name}",
-                f"{rig.median(first_commit):.2f} s",
-            )
+            seconds = rig.median(partial(_first_commit, rig, settings, store))
+            row(f"A worker's start to its first commit, {workload.name}", f"{seconds:.2f} s")
             if workload is WIDE:
+                for number in (signal.SIGTERM, signal.SIGKILL):
+                    seconds = rig.median(partial(_takeover, rig, settings, store, number))
+                    row(f"{number.name} to the standby's first commit, wide", f"{seconds:.2f} s")
                 with rig.worker(**settings) as worker:
                     time.sleep(5)
                     row("An idle worker", f"{worker.process.cpu_percent(20):.1f}% of a core")
     row("Redis memory for a user with 20 events", f"{_user_bytes(rig):,.0f} bytes")
+
+
+def _first_commit(rig: Rig, settings: dict[str, str], store: Store) -> float:
+    with EventProducer(rig.kafka, settings["topic"]) as producer:
+        began = time.perf_counter()
+        with rig.worker(**settings):
+            _send_and_wait(producer, store)
+            return time.perf_counter() - began
+
+
+def _takeover(rig: Rig, settings: dict[str, str], store: Store, number: signal.Signals) -> float:
+    with EventProducer(rig.kafka, settings["topic"]) as producer, rig.worker(**settings) as first:
+        _send_and_wait(producer, store)
+        with rig.worker(**settings):
+            time.sleep(6)  # to join the group
+            began = time.perf_counter()
+            first.process.send_signal(number)
+            while first.process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.005)
+            _send_and_wait(producer, store)
+            return time.perf_counter() - began
+
+
+def _send_and_wait(producer: EventProducer, store: Store) -> None:
+    producer.click(user := f"first-{time.monotonic()}", "item")
+    while store.read(store.keys.user, [user]) == [None]:
+        time.sleep(0.005)
 
 
 def _user_bytes(rig: Rig, users: int = 50_000) -> float:

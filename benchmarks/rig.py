@@ -58,12 +58,16 @@ class Rig:
             process = tether.spawn(
                 self.command(*arguments), env=self.environment(**settings), stdout=log, stderr=log
             )
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds, process.returncode = time.perf_counter() - began, status
-            if status:
+            # Sampled, since the peak that the kernel reports starts from this process's own.
+            watched, peak = psutil.Process(process.pid), 0
+            while process.poll() is None:
+                peak = max(peak, watched.memory_info().rss)
+                time.sleep(0.005)
+            seconds = time.perf_counter() - began
+            if process.returncode:
                 log.seek(0)
                 raise RuntimeError(log.read())
-        return Usage(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)
+        return Usage(seconds, peak / 1e6)
 
     @functools.cache  # noqa: B019
     def file(self, workload: Workload) -> Path:
