@@ -1,6 +1,7 @@
 """The one decoder: records in, a batch of events and a verdict on each record out."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -133,6 +134,9 @@ def _texts(values: list[Any]) -> pa.StringArray:
     try:
         return pa.array(values, pa.string())
     except pa.ArrowTypeError:
+        with suppress(pa.ArrowException, OverflowError):
+            if (numbers := pa.array(values)).type == pa.int64():
+                return numbers.cast(pa.string())
         return pa.array(list(map(_text, values)), pa.string())
 
 

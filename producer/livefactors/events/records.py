@@ -29,6 +29,8 @@ class Records:
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
         shifts = np.cumsum([0] + [len(part.data) for part in parts[:-1]])
         columns = np.concatenate([part.index.view(np.int64) for part in parts])
         positions = columns.reshape(-1, len(RECORD))[:, -4:]  # numpy is slow on named fields

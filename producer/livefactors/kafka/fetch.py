@@ -22,7 +22,9 @@ from livefactors.kafka.unpack import unpack
 
 _READ_COMMITTED = 1
 _LONG_POLL_MS = 500
-_FETCH_BYTES = 2 << 20
+# A fetch is sized in records, which take the same memory however well they were compressed.
+_FETCH_RECORDS = 75_000
+_FEWEST_BYTES, _MOST_BYTES = 1 << 20, 8 << 20
 _LARGEST_RESPONSE = 1 << 30
 
 
@@ -45,7 +47,7 @@ class Fetcher:
         self._leaders = leaders(topics)
         self._ids = {name: UUID(topic.id) for name, topic in topics.items() if topic.id != "None"}
         self._names = {topic_id: name for name, topic_id in self._ids.items()}
-        self._partition_bytes = min(_FETCH_BYTES // max(len(self._leaders), 1), 1 << 20)
+        self._fetch_bytes = _FEWEST_BYTES
         self._in_flight: dict[int, tuple[Any, dict[Partition, int]]] = {}
         self._network = NetworkSelector()
         self._manager = KafkaConnectionManager(
@@ -93,11 +95,11 @@ class Fetcher:
 
     def _request_for(self, share: dict[Partition, int], wait: bool) -> FetchRequest:
         topic_class = FetchRequest.FetchTopic
-        by_topic = defaultdict(list)
+        by_topic, part = defaultdict(list), self._fetch_bytes // len(self._leaders)
         for (name, number), offset in share.items():
             by_topic[name].append(
                 topic_class.FetchPartition(
-                    partition=number, fetch_offset=offset, partition_max_bytes=self._partition_bytes
+                    partition=number, fetch_offset=offset, partition_max_bytes=part
                 )
             )
         # From Kafka 3.1 a fetch goes by the topic's id, so a re-created topic is never misread.
@@ -105,7 +107,7 @@ class Fetcher:
         return FetchRequest(
             max_wait_ms=_LONG_POLL_MS if wait else 0,
             min_bytes=1,
-            max_bytes=_FETCH_BYTES,
+            max_bytes=self._fetch_bytes,
             isolation_level=_READ_COMMITTED,
             topics=[
                 topic_class(topic=name, topic_id=self._ids.get(name), partitions=partitions)
@@ -132,4 +134,7 @@ class Fetcher:
                     raise
                 except errors.KafkaError as error:
                     raise UnavailableError(f"Kafka cannot serve {partition}: {error}.") from error
+                if records:
+                    wanted = _FETCH_RECORDS * len(answer.records) // len(records)
+                    self._fetch_bytes = min(max(wanted, _FEWEST_BYTES), _MOST_BYTES)
                 yield Fetched(partition, records, next_offset, answer.last_stable_offset)

@@ -20,6 +20,7 @@ from livefactors.worker.metrics import Metrics
 
 _CHUNK_RECORDS = 16_384
 _WAITING_RECORDS = 65_536
+_FEW_RECORDS = 1000
 
 
 class Chunk(NamedTuple):
@@ -66,15 +67,18 @@ class Intake:
         self.request()
         with self._metrics.timing("fetch"):
             arrived = self._fetcher.receive(timeout)
-        by_topic: dict[str, dict[Partition, Records]] = defaultdict(dict)
+        few: dict[str, dict[Partition, Records]] = defaultdict(dict)
         for partition, records, next_offset, end in arrived:
-            if (lane := self._lanes.get(partition)) is not None:
-                lane.fetch_offset, lane.end = next_offset, end
-                if records:
-                    by_topic[partition.topic][partition] = records
-        with self._metrics.timing("decode"):
-            for topic, parts in by_topic.items():
-                self._decode(self._decoders[topic], parts)
+            if (lane := self._lanes.get(partition)) is None:
+                continue
+            lane.fetch_offset, lane.end = next_offset, end
+            if len(records) > _FEW_RECORDS:
+                self._decode(partition.topic, {partition: records})
+            elif records:
+                few[partition.topic][partition] = records
+        # While the worker keeps up, a call's fixed cost is most of the work.
+        for topic, parts in few.items():
+            self._decode(topic, parts)
 
     def take(self) -> Chunk | None:
         """The next records in time order, if the offsets can move at all."""
@@ -101,9 +105,10 @@ class Intake:
             self.behind,
         )
 
-    def _decode(self, decoder: Decoder, parts: dict[Partition, Records]) -> None:
-        """All in one call, whose fixed cost is most of the work while the worker keeps up."""
-        together, start = decoder.decode(Records.concat(list(parts.values()))), 0
+    def _decode(self, topic: str, parts: dict[Partition, Records]) -> None:
+        with self._metrics.timing("decode"):
+            together = self._decoders[topic].decode(Records.concat(list(parts.values())))
+        start = 0
         for partition, records in parts.items():
             decoded = together.between(start, start := start + len(records))
             self._lanes[partition].add(records, decoded)
