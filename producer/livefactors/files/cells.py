@@ -18,7 +18,8 @@ from livefactors.files.reading import SHOWN_BAD_ROWS, quoted
 
 Mask = NDArray[np.bool_]
 
-_NO_ID = pa.array([*EMPTY, "N/A", "n/a", "NaN", "nan", "None", "#N/A", "#REF!", "#VALUE!"])
+_CELL_ERRORS = ["#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"]
+_NO_ID = pa.array([*EMPTY, *_CELL_ERRORS, "N/A", "n/a", "NaN", "nan", "None"])
 _WHOLE = r"^(0|-?[1-9]\d*)\.(?:0|00|0000+)$"  # 1.000 may be a thousand
 # A spreadsheet keeps 15 digits, and shows long numbers with an exponent.
 _ROUNDED = r"^-?(\d([.,]\d+)?[eE]\+\d+|\d\.\d+[eE]\d+|[1-9]\d{15,}\.0+)$"
