@@ -33,7 +33,9 @@ class Records:
             return parts[0]
         shifts = np.cumsum([0] + [len(part.data) for part in parts[:-1]])
         columns = np.concatenate([part.index.view(np.int64) for part in parts])
-        positions = columns.reshape(-1, RECORD.itemsize // 8)[:, -4:]  # numpy is slow on named fields
+        positions = columns.reshape(-1, RECORD.itemsize // 8)[
+            :, -4:
+        ]  # numpy is slow on named fields
         positions += shifts.repeat([len(part) for part in parts])[:, None]
         return cls(np.concatenate([part.data for part in parts]), columns.view(RECORD))
 

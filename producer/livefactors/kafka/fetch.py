@@ -25,6 +25,7 @@ _LONG_POLL_MS = 500
 # A fetch is sized in records, which take the same memory however well they were compressed.
 _FETCH_RECORDS = 75_000
 _FEWEST_BYTES, _MOST_BYTES = 1 << 20, 8 << 20
+_FEWEST_BYTES_A_PARTITION = 32 << 10
 _LARGEST_RESPONSE = 1 << 30
 
 
@@ -95,7 +96,8 @@ class Fetcher:
 
     def _request_for(self, share: dict[Partition, int], wait: bool) -> FetchRequest:
         topic_class = FetchRequest.FetchTopic
-        by_topic, part = defaultdict(list), self._fetch_bytes // len(self._leaders)
+        part = max(self._fetch_bytes // len(self._leaders), _FEWEST_BYTES_A_PARTITION)
+        by_topic = defaultdict(list)
         for (name, number), offset in share.items():
             by_topic[name].append(
                 topic_class.FetchPartition(

@@ -18,8 +18,9 @@ from livefactors.worker.backlog import Lane, Span, merge, take_due
 from livefactors.worker.ledger import Ledger
 from livefactors.worker.metrics import Metrics
 
-_CHUNK_RECORDS = 16_384
-_WAITING_RECORDS = 65_536
+# Each partition costs a chunk about as much as a hundred records do, so many get larger chunks.
+_SMALLEST_CHUNK, _LARGEST_CHUNK, _CHUNK_PER_PARTITION = 16_384, 65_536, 512
+_CHUNKS_WAITING = 4
 _FEW_RECORDS = 1000
 
 
@@ -49,6 +50,8 @@ class Intake:
             for partition, end in ends.items()
             if not self._paused(partition)
         }
+        size = _CHUNK_PER_PARTITION * len(self._lanes)
+        self._chunk_records = min(max(size, _SMALLEST_CHUNK), _LARGEST_CHUNK)
         self._rejections: dict[Partition, deque[Rejection]] = defaultdict(deque)
 
     @property
@@ -57,7 +60,7 @@ class Intake:
 
     def request(self) -> None:
         """Ask for more of each partition that has room, the emptiest first."""
-        room = _WAITING_RECORDS // max(len(self._lanes), 1)
+        room = _CHUNKS_WAITING * self._chunk_records // max(len(self._lanes), 1)
         lanes = sorted(self._lanes.values(), key=len)
         wanted = {lane.partition: lane.fetch_offset for lane in lanes if len(lane) <= room}
         # A long wait on quiet partitions would hold up the ones that were left out.
@@ -84,7 +87,7 @@ class Intake:
         """The next records in time order, if the offsets can move at all."""
         spans: dict[Partition, Span] = {}
         moved = False
-        for lane, span in take_due(self._lanes.values(), _CHUNK_RECORDS):
+        for lane, span in take_due(self._lanes.values(), self._chunk_records):
             position = self._ledger.position(lane.partition)
             if self._paused(lane.partition):
                 continue

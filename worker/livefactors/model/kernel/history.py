@@ -5,11 +5,14 @@ A user's `shelf` says where their entries start, how many there are, and how man
 
 import math
 
+from numpy import int32, uint64
+
 from livefactors.model.kernel.machine import Array, Record, inlined, move
 from livefactors.model.rows import HISTORY_LIMIT
 
 LONGEST = HISTORY_LIMIT + 256
 """Old entries are dropped in bulk, when a history reaches this length."""
+_BLOCK = 128
 
 
 @inlined
@@ -33,13 +36,28 @@ def remember(entries: Array, shelf: Record, item: int, rating: float) -> tuple[i
     """
     end = shelf.start + shelf.length
     age, earlier = LONGEST, math.nan
-    for position in range(end - 1, shelf.start - 1, -1):
-        if entries[position].item == item:
-            age, earlier = end - 1 - position, entries[position].rating
-            move(entries, position, position + 1, age)
-            shelf.length -= 1
-            break
+    position = _find(entries, shelf.start, end, item)
+    if position >= 0:
+        age, earlier = end - 1 - position, entries[position].rating
+        move(entries, position, position + 1, age)
+        shelf.length -= 1
     entry = entries[shelf.start + shelf.length]
     entry.item, entry.rating = item, earlier if math.isnan(rating) else rating
     shelf.length += 1
     return age, earlier
+
+
+@inlined
+def _find(entries: Array, start: int, end: int, item: int) -> int:
+    """The item's position, or -1. A block is searched with no branch, and so with SIMD."""
+    while end - start > _BLOCK:
+        matches = int32(0)
+        for at in range(uint64(end - _BLOCK), uint64(end)):
+            matches = int32(matches + (entries[at].item == int32(item)))
+        if matches:
+            break
+        end -= _BLOCK
+    for position in range(end - 1, start - 1, -1):
+        if entries[position].item == item:
+            return position
+    return -1
