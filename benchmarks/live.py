@@ -69,7 +69,7 @@ def freshness(rig: Rig) -> None:
             traffic(rig, settings["topic"], workload) as probes,
         ):
             client, delays = Redis.from_url(settings["redis"]), []
-            while len(delays) < 500:
+            while len(delays) < 1100:
                 user, sent = probes.get()
                 while not client.exists(store.keys.user + user):
                     time.sleep(0.0005)

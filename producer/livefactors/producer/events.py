@@ -31,7 +31,7 @@ from livefactors.producer.settings import SendSettings
 log = logging.getLogger(__name__)
 
 BUFFERED_EVENTS = 1 << 16
-_PAUSE_SECONDS = 0.001  # between two rounds, each of which costs the application about as much
+_PAUSE_SECONDS = 0.003  # between rounds, each of which costs the application about a millisecond
 _DEFAULTS = SendSettings()
 
 

@@ -1,5 +1,6 @@
 """A worker's life: learn when chosen, stand by when not, and try again after any fault."""
 
+import gc
 import logging
 import threading
 import time
@@ -40,6 +41,7 @@ def run_worker(plan: Plan, stop: threading.Event) -> None:
         group = Group(plan.kafka, store.name, meta.id, list(plan.topics), takeover)
         stack.callback(group.close)
         warm_up(meta.settings)
+        gc.freeze()  # a full collection of numba's objects would hold a commit up
         Worker(plan, meta.id, store, survey, group, metrics, stop).run()
     log.info("Stopped.")
 
