@@ -1,54 +1,78 @@
 """Packs arrays of rows into Redis's wire format, with no Python work for each row."""
 
-import functools
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from livefactors.compiled import compiled
 from livefactors.model.rows import Records
 
 _PAIRS_A_COMMAND = 2000
+_FRAMING_BYTES = 32  # the most that a pair needs besides its key and its value
+_DOLLAR, _ZERO, _RETURN, _NEWLINE = b"$0\r\n"
+
+Bytes = NDArray[np.uint8]
+Bounds = NDArray[np.int64]
 
 
 def mset(
-    prefix: str, ids: list[str], records: Records, ends: NDArray[np.int64] | None = None
+    prefix: str, ids: list[str], records: Records, ends: Bounds | None = None
 ) -> Iterator[tuple[bytes, memoryview]]:
     """MSET commands, each in two parts, that store one record for each id, or a run of them."""
     if not ids:
         return
+    _, offsets, text = pa.array(ids, pa.large_binary()).buffers()
+    names, name_bounds = _bytes(text), np.frombuffer(offsets, np.int64, len(ids) + 1).copy()
     bounds = np.arange(len(ids) + 1) if ends is None else np.concatenate([[0], ends])
-    buffers = [None, pa.py_buffer(bounds * records.itemsize), pa.py_buffer(records.view(np.uint8))]
-    values = pa.Array.from_buffers(pa.large_binary(), len(ids), buffers)
-    names = pa.array(ids, pa.large_binary())
-    pairs = pc.binary_join_element_wise(
-        _constant("$"),
-        _decimal(pc.binary_length(names).to_numpy() + len(prefix)),
-        _constant(f"\r\n{prefix}"),
-        names,
-        _constant("\r\n$"),
-        _decimal(np.diff(bounds) * records.itemsize),
-        _constant("\r\n"),
-        values,
-        _constant("\r\n"),
-        _constant(""),
-    )
-    _, offsets, data = pairs.buffers()
-    starts, wire = np.frombuffer(offsets, np.int64), memoryview(data).cast("B")
+    head, values, bounds = _bytes(prefix.encode()), _bytes(records), bounds * records.itemsize
     for first in range(0, len(ids), _PAIRS_A_COMMAND):
-        stop = min(first + _PAIRS_A_COMMAND, len(ids))
-        yield (
-            b"*%d\r\n$4\r\nMSET\r\n" % (1 + 2 * (stop - first)),
-            wire[starts[first] : starts[stop]],
-        )
+        part = slice(first, first + _PAIRS_A_COMMAND + 1)
+        pairs = _pairs(head, names, name_bounds[part], values, bounds[part])
+        yield b"*%d\r\n$4\r\nMSET\r\n" % (2 * len(bounds[part]) - 1), pairs.data
 
 
-@functools.cache
-def _constant(text: str) -> pa.Scalar:
-    return pa.scalar(text.encode(), pa.large_binary())
+def _bytes(buffer: object) -> Bytes:
+    """Always read-only, since numba would compile for each kind."""
+    view = np.frombuffer(buffer, np.uint8)  # type: ignore[call-overload]
+    view.flags.writeable = False
+    return view  # type: ignore[no-any-return]
 
 
-def _decimal(numbers: NDArray[np.int64]) -> pa.Array:
-    return pa.array(numbers).cast(pa.large_string()).view(pa.large_binary())
+@compiled
+def _pairs(
+    prefix: Bytes, names: Bytes, name_bounds: Bounds, values: Bytes, bounds: Bounds
+) -> Bytes:
+    count, at = len(bounds) - 1, 0
+    size = name_bounds[-1] - name_bounds[0] + bounds[-1] - bounds[0]
+    wire = np.empty(size + count * (len(prefix) + _FRAMING_BYTES), np.uint8)
+    for n in range(count):
+        name, value = names[name_bounds[n] : name_bounds[n + 1]], values[bounds[n] : bounds[n + 1]]
+        at = _put(wire, _put_size(wire, at, len(prefix) + len(name)), prefix)
+        at = _end_line(wire, _put(wire, at, name))
+        at = _end_line(wire, _put(wire, _put_size(wire, at, len(value)), value))
+    return wire[:at]
+
+
+@compiled
+def _put(wire: Bytes, at: int, data: Bytes) -> int:
+    for n in range(np.uint64(len(data))):  # unsigned, so that it is vectorised
+        wire[np.uint64(at) + n] = data[n]
+    return at + len(data)
+
+
+@compiled
+def _put_size(wire: Bytes, at: int, size: int) -> int:
+    wire[at], digits = _DOLLAR, 1
+    while size >= 10**digits:
+        digits += 1
+    for place in range(digits, 0, -1):
+        wire[at + place], size = _ZERO + size % 10, size // 10
+    return _end_line(wire, at + 1 + digits)
+
+
+@compiled
+def _end_line(wire: Bytes, at: int) -> int:
+    wire[at], wire[at + 1] = _RETURN, _NEWLINE
+    return at + 2

@@ -124,9 +124,11 @@ class Store:
 
     def users(self, ids: list[str], rows: RowFormat) -> Users:
         """Those of the users that are stored."""
-        found = self.read(self.keys.user, ids)
+        prefixes = self.keys.user, self.keys.history
+        values = self.read("", [prefix + name for name in ids for prefix in prefixes])
+        found = values[::2]
         ids = list(compress(ids, found))
-        histories = [history or b"" for history in self.read(self.keys.history, ids)]
+        histories = [history or b"" for history in compress(values[1::2], found)]
         sizes = np.fromiter(map(len, histories), np.int64, len(ids)) // rows.history.itemsize
         return Users(
             ids,

@@ -1,9 +1,10 @@
-"""Learns chunks and commits them, each on its own thread, while the next ones are fetched."""
+"""Learns chunks and commits them. Under a backlog each step has a thread of its own."""
 
 import time
 from collections.abc import Callable
 from functools import partial
 
+from livefactors.events.batch import Batch
 from livefactors.model.learner import Learner
 from livefactors.model.rows import RowFormat, Rows, Users
 from livefactors.store.commit import Commit
@@ -19,6 +20,7 @@ _COMMIT_ROWS = 40_000
 _COMMIT_BYTES = 48 << 20
 _COMMIT_SECONDS = 0.5
 _CHUNKS_AHEAD = 8  # enough to learn from while a large fetch is decoded
+_NO_EVENTS = Batch.of([], [])
 
 
 class Pipeline:
@@ -45,7 +47,13 @@ class Pipeline:
         self._committing.close()
 
     def learn(self, chunk: Chunk) -> None:
-        self._learning.start(self._learn, chunk)
+        """Under a backlog the steps overlap. Small ones would only vie for the GIL."""
+        if chunk.more_to_come:
+            self._learning.start(self._learn_ahead, chunk)
+        else:
+            self._learning.wait()
+            self._learn(chunk)
+            self.finish()
 
     def tend(self) -> None:
         """Commit what a stalled fetch left waiting, or notice a Redis that went back in time."""
@@ -54,8 +62,9 @@ class Pipeline:
     def finish(self) -> None:
         """Return when all that was given is committed."""
         self._learning.wait()
-        self._hand_over()
         self._committing.wait()
+        if self._learned:
+            self._commit(*self._take())
 
     def check(self) -> None:
         self._learning.check()
@@ -64,12 +73,15 @@ class Pipeline:
     def _learn(self, chunk: Chunk) -> None:
         with self._metrics.timing("learn"):
             self._learner.learn(chunk.batch)
-        self._learned.append(chunk._replace(batch=chunk.batch.of([], [])))
-        full = (
+        self._learned.append(chunk._replace(batch=_NO_EVENTS))
+
+    def _learn_ahead(self, chunk: Chunk) -> None:
+        self._learn(chunk)
+        if (
             self._learner.pending_rows >= _COMMIT_ROWS
             or self._learner.pending_bytes >= _COMMIT_BYTES
-        )
-        if full or self._overdue() or not chunk.more_to_come:
+            or self._overdue()
+        ):
             self._hand_over()
 
     def _tend(self) -> None:
@@ -82,13 +94,14 @@ class Pipeline:
         return time.monotonic() - self._last_commit > _COMMIT_SECONDS
 
     def _hand_over(self) -> None:
-        if not self._learned:
-            return
-        self._committing.wait()  # the learner may now evict the users of the last commit
+        self._committing.wait()
+        self._committing.start(self._commit, *self._take())
+
+    def _take(self) -> tuple[Rows, list[Chunk]]:
+        """Only once the last commit is stored, since the learner may now evict its users."""
+        chunks, self._learned, self._last_commit = self._learned, [], time.monotonic()
         with self._metrics.timing("collect"):
-            rows = self._learner.take_changes()
-        self._committing.start(self._commit, rows, self._learned)
-        self._learned, self._last_commit = [], time.monotonic()
+            return self._learner.take_changes(), chunks
 
     def _commit(self, rows: Rows, chunks: list[Chunk]) -> None:
         with self._metrics.timing("commit"):

@@ -14,6 +14,7 @@ from livefactors.model.learner import Learner
 from livefactors.model.settings import ModelSettings
 from livefactors.store.commit import Commit
 from livefactors.store.meta import Meta
+from livefactors.store.packing import mset
 from livefactors.store.progress import Progress
 from livefactors.store.store import ConflictError, Head, Store
 from livefactors.worker.plan import Plan
@@ -44,4 +45,5 @@ def warm_up(settings: ModelSettings) -> None:
     Decoder(mappings(RecordSettings(), ["any"])["any"]).decode(empty)
     learner = Learner(settings)
     learner.learn(Batch.of(["user"], ["item"], 1.0))
-    learner.take_changes()
+    users = learner.take_changes().users
+    list(mset("", users.ids, users.rows))

@@ -64,8 +64,6 @@ class Turn:
                 rejections.note(chunk.rejections)
                 if chunk.more_to_come:
                     intake.request()
-                else:  # to overlap small steps would only slow each, since they share the GIL
-                    pipeline.finish()
             intake.receive(timeout=0 if chunk and chunk.more_to_come else 0.1)
             pipeline.check()
             if time.monotonic() - tended > _TEND_EVERY:
