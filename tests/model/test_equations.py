@@ -86,3 +86,10 @@ def test_a_history_keeps_the_latest_items_in_bounded_space():
     history = InMemory(Batch.of(["ada"] * count, list(map(str, range(count))))).history("ada")
     assert HISTORY_LIMIT <= len(history) < 1.1 * HISTORY_LIMIT
     assert history["item"].tolist() == list(range(count - len(history), count))
+
+
+def test_a_long_history_finds_an_item_wherever_it_is():
+    picks = np.random.default_rng(0).integers(1000, size=8000).astype(str).tolist()
+    model = InMemory(Batch.of(["ada"] * len(picks), picks))
+    latest_last = list(dict.fromkeys(reversed(picks)))[::-1]
+    assert model.item_ids.texts(model.history("ada")["item"]) == latest_last

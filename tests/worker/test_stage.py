@@ -1,0 +1,24 @@
+import threading
+from contextlib import closing
+
+import pytest
+
+from livefactors.worker.stage import Stage
+
+
+def test_jobs_that_were_queued_behind_a_failure_never_run():
+    done, queued = [], threading.Event()
+
+    def fail():
+        queued.wait()
+        raise KeyError("lost")
+
+    with closing(Stage("test", depth=4)) as stage:
+        stage.start(done.append, "before")
+        stage.start(fail)
+        stage.start(done.append, "behind")
+        queued.set()
+        for call in (stage.wait, stage.check, lambda: stage.start(done.append, "later")):
+            with pytest.raises(KeyError, match="lost"):
+                call()
+    assert done == ["before"]
