@@ -41,6 +41,19 @@ def test_a_dead_or_silent_broker_shows_as_an_outage_and_is_outlived(cli, tmp_pat
             wait_until(lambda: worker.ready() and worker.metric("consumer_lag") == [0])
 
 
+def test_a_broker_that_dies_while_the_worker_compiles_is_outlived(cli, tmp_path, topic, stored):
+    with KafkaServer(tmp_path / "kafka") as broker:
+        Sender(broker.address, topic).send(events(100))
+        cold = {"NUMBA_CACHE_DIR": str(tmp_path / "numba")}
+        worker = Watched(cli, "--kafka", broker.address, env=cold)
+        worker.get("/healthz")
+        broker.kill()
+        wait_until(lambda: "Cannot reach Kafka" in worker.log(), 120)
+        broker.start()
+        assert worker.process.poll() is None, worker.log()
+        stored.wait_for(100)
+
+
 def test_late_topics_and_added_partitions_are_picked_up(cli, kafka, topic, stored):
     worker = Watched(cli, "--topic", f"{topic},{topic}-later")
     wait_until(lambda: f"no topic '{topic}'" in worker.get("/readyz")[1], 120)

@@ -30,7 +30,7 @@ class Survey:
         self._cluster: Topics | None = None
         self._looking, self._closed = threading.Lock(), threading.Event()
         self._failure: LivefactorsError | None = None
-        self._view = self.look()
+        self.first = self._view = self.look()
         threading.Thread(target=self._watch, name="survey", daemon=True).start()
 
     def close(self) -> None:

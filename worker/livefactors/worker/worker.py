@@ -29,7 +29,7 @@ def run_worker(plan: Plan, stop: threading.Event) -> None:
     with ExitStack() as stack:
         store = stack.enter_context(Store(plan.store))
         survey = stack.enter_context(closing(Survey(plan.kafka, list(plan.topics))))
-        if plan.until_caught_up and (trouble := survey.latest().trouble):
+        if plan.until_caught_up and (trouble := survey.first.trouble):
             raise LivefactorsError(trouble)
         health = Health(survey)
         metrics = Metrics(store.name, survey, health)
@@ -60,7 +60,7 @@ class Worker:
         self._plan, self._model_id, self._stop = plan, model_id, stop
         self._store, self._survey, self._group = store, survey, group
         self._metrics, self._health = metrics, metrics.health
-        self._goal = survey.latest().ends
+        self._goal = survey.first.ends
         self._progress: Progress | None = None
         """Known to be stored, in this turn."""
 
