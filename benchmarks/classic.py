@@ -20,6 +20,7 @@ from livefactors.model.settings import ModelSettings
 from livefactors.offline.evaluation.holdout import split
 from livefactors.offline.settings import TrainingSettings
 from livefactors.offline.train import further_epochs
+from tests.support.models import read
 
 PLOT = Path(__file__).parents[1] / "docs" / "classic.png"
 TEXTBOOK = {"steps": "textbook", "learning_rate": 0.02, "regularisation": 0.02}
@@ -47,7 +48,7 @@ class Errors(NamedTuple):
 
 @functools.cache
 def parts() -> tuple[Batch, Batch]:
-    ratings = public.read(public.folder("streams") / "ml-100k.csv")
+    ratings = read(public.folder("streams") / "ml-100k.csv")
     known, held = split(lambda: [ratings], len(ratings), 0.2, seed=0)
     return Batch.concat(list(known())), Batch.concat(list(held()))
 

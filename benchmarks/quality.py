@@ -12,19 +12,14 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import public, rivals
 from benchmarks.rig import row, table
-from livefactors.events.batch import Batch
-from livefactors.model.learner import Learner
-from livefactors.model.settings import ModelSettings
-from livefactors.offline.evaluation.streaming import evaluate_stream
 from tests.support import synthetic
+from tests.support.models import measures, read
 
 
 def streams() -> None:
-    named = {
-        path.stem: public.read(path) for path in sorted(public.folder("streams").glob("*.csv"))
-    }
+    named = {path.stem: read(path) for path in sorted(public.folder("streams").glob("*.csv"))}
     named |= {"trust, made up": synthetic.trust(), "visits, made up": synthetic.visits()}
-    ours = {name: _measures(events) for name, events in named.items()}
+    ours = {name: measures(events, probes=10_000) for name, events in named.items()}
 
     table("RMSE", "Stream", "livefactors", "River", "Vowpal Wabbit")
     for name, events in named.items():
@@ -37,10 +32,6 @@ def streams() -> None:
         peers = rivals.trending, rivals.als, rivals.co_visitation
         best = [max(peer(rivals.Picks(events))) for peer in peers]
         row(name, *(f"{rate:.3f}" for rate in [ours[name]["hit_rate_at_10"], *best]))
-
-
-def _measures(events: Batch) -> dict[str, float]:
-    return evaluate_stream(Learner(ModelSettings()), [events], len(events), 10_000).measures
 
 
 def folds() -> None:

@@ -7,17 +7,11 @@ import numpy as np
 import pytest
 
 from livefactors.events.batch import Batch
-from livefactors.files import read_events
 from livefactors.offline.evaluation.holdout import evaluate_holdout
 from livefactors.offline.settings import TrainingSettings
 from livefactors.producer.generate import GENRES, generate
-from tests.support.models import InMemory, measures
+from tests.support.models import InMemory, measures, read
 from tests.support.synthetic import trust, visits
-
-
-def read(path):
-    with read_events([path]) as files:
-        return Batch.concat(list(files.batches()))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
+from livefactors.events.batch import Batch
+from livefactors.files import read_events
 from livefactors.model import score
 from livefactors.model.learner import Learner
 from livefactors.model.settings import ModelSettings
@@ -47,6 +49,11 @@ class InMemory(Learner):
         (number,) = ids.number(pa.array([name]))
         assert number < count, f"{name} is unknown"
         return number
+
+
+def read(path):
+    with read_events([path]) as files:
+        return Batch.concat(list(files.batches()))
 
 
 def measures(batch, probes=2000, **settings):

@@ -31,13 +31,12 @@ class Records:
     def concat(cls, parts: Sequence[Self]) -> Self:
         if len(parts) == 1:
             return parts[0]
-        shifts = np.cumsum([0] + [len(part.data) for part in parts[:-1]])
-        columns = np.concatenate([part.index.view(np.int64) for part in parts])
-        positions = columns.reshape(-1, RECORD.itemsize // 8)[
-            :, -4:
-        ]  # numpy is slow on named fields
-        positions += shifts.repeat([len(part) for part in parts])[:, None]
-        return cls(np.concatenate([part.data for part in parts]), columns.view(RECORD))
+        starts = np.cumsum([0] + [len(part.data) for part in parts[:-1]])
+        shifts = starts.repeat([len(part) for part in parts])
+        index = np.concatenate([part.index for part in parts], dtype=RECORD)
+        for position in ("key_start", "key_end", "value_start", "value_end"):
+            index[position] += shifts
+        return cls(np.concatenate([part.data for part in parts]), index)
 
     def __len__(self) -> int:
         return len(self.index)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from livefactors.compiled import read_only
 from livefactors.model.growing import grow
 from livefactors.model.kernel.chance import scramble
 from livefactors.model.kernel.machine import Array, Record, entry_point, inlined, prefetch
@@ -46,8 +47,8 @@ class Ids:
             return numbers
         _, offsets, data = ids.buffers()
         given = _Texts(
-            _read_only(offsets, np.int32)[ids.offset : ids.offset + len(ids) + 1],
-            _read_only(data, np.uint8),
+            read_only(offsets, np.int32)[ids.offset : ids.offset + len(ids) + 1],
+            read_only(data, np.uint8),
         )
         most = self._count + len(ids)
         grow(self._texts.offsets, most + 1)
@@ -81,11 +82,6 @@ class Ids:
     def _reslot(self, size: int, filled: Array) -> None:
         self._slots = np.zeros(size, _SLOT)
         entry_point(_refill)(self._slots, filled)
-
-
-def _read_only(buffer: pa.Buffer, kind: type[np.generic]) -> Array:
-    """Arrow's buffers may be writable or not, and numba would compile for each."""
-    return np.frombuffer(memoryview(buffer).toreadonly(), kind, buffer.size // kind().itemsize)
 
 
 def _digest(ids: _Texts, salt: int, digests: Array) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from livefactors.compiled import compiled
+from livefactors.compiled import compiled, read_only
 from livefactors.model.rows import Records
 
 _PAIRS_A_COMMAND = 2000
@@ -24,20 +24,14 @@ def mset(
     if not ids:
         return
     _, offsets, text = pa.array(ids, pa.large_binary()).buffers()
-    names, name_bounds = _bytes(text), np.frombuffer(offsets, np.int64, len(ids) + 1).copy()
+    names, name_bounds = read_only(text), read_only(offsets, np.int64)[: len(ids) + 1]
     bounds = np.arange(len(ids) + 1) if ends is None else np.concatenate([[0], ends])
-    head, values, bounds = _bytes(prefix.encode()), _bytes(records), bounds * records.itemsize
+    bounds = bounds * records.itemsize
+    head, values = read_only(prefix.encode()), read_only(records.view(np.uint8))
     for first in range(0, len(ids), _PAIRS_A_COMMAND):
         part = slice(first, first + _PAIRS_A_COMMAND + 1)
         pairs = _pairs(head, names, name_bounds[part], values, bounds[part])
         yield b"*%d\r\n$4\r\nMSET\r\n" % (2 * len(bounds[part]) - 1), pairs.data
-
-
-def _bytes(buffer: object) -> Bytes:
-    """Always read-only, since numba would compile for each kind."""
-    view = np.frombuffer(buffer, np.uint8)  # type: ignore[call-overload]
-    view.flags.writeable = False
-    return view  # type: ignore[no-any-return]
 
 
 @compiled

@@ -58,7 +58,7 @@ class Intake:
     def behind(self) -> bool:
         return any(lane or lane.behind for lane in self._lanes.values())
 
-    def request(self) -> None:
+    def _request(self) -> None:
         """Ask for more of each partition that has room, the emptiest first."""
         room = _CHUNKS_WAITING * self._chunk_records // max(len(self._lanes), 1)
         lanes = sorted(self._lanes.values(), key=len)
@@ -67,7 +67,7 @@ class Intake:
         self._fetcher.request(wanted, wait=len(wanted) == len(lanes))
 
     def receive(self, timeout: float) -> None:
-        self.request()
+        self._request()
         with self._metrics.timing("fetch"):
             arrived = self._fetcher.receive(timeout)
         few: dict[str, dict[Partition, Records]] = defaultdict(dict)

@@ -62,8 +62,6 @@ class Turn:
             if chunk := intake.take():
                 pipeline.learn(chunk)
                 rejections.note(chunk.rejections)
-                if chunk.more_to_come:
-                    intake.request()
             intake.receive(timeout=0 if chunk and chunk.more_to_come else 0.1)
             pipeline.check()
             if time.monotonic() - tended > _TEND_EVERY:
