@@ -11,7 +11,7 @@ from livefactors.cli.output import print_json, say
 from livefactors.cli.reading import catalogue_option, open_events, open_items
 from livefactors.events.settings import TypeSettings
 from livefactors.files.catalogue import ItemFiles, read_items
-from livefactors.files.reader import EventFiles, read_events
+from livefactors.files.events import EventFiles, read_events
 from livefactors.files.settings import FileSettings
 from livefactors.local.demo import show, view
 from livefactors.local.demo.rig import Rig, throwaway_rig

@@ -5,11 +5,17 @@ from pathlib import Path
 import click
 
 from livefactors.cli.options import json_option, settings
-from livefactors.cli.output import print_json, print_table, say
-from livefactors.cli.reading import ask, catalogue_option, files_argument, open_events, open_items
+from livefactors.cli.output import print_json, print_table
+from livefactors.cli.reading import (
+    catalogue_option,
+    files_argument,
+    open_events,
+    open_items,
+    yes_option,
+)
 from livefactors.errors import LivefactorsError
 from livefactors.events.settings import TypeSettings
-from livefactors.files.reader import EventFiles
+from livefactors.files.events import EventFiles
 from livefactors.files.settings import FileSettings
 from livefactors.model.learner import Learner
 from livefactors.model.settings import ModelSettings
@@ -44,7 +50,7 @@ _MEASURES = [
     type=click.Path(dir_okay=False, path_type=Path),
     help="Draw the learning curves in this PNG, SVG or PDF file.",
 )
-@click.option("--yes", is_flag=True, help="Accept the reading as shown, without questions.")
+@yes_option
 @json_option
 @settings(
     file=FileSettings,
@@ -76,11 +82,10 @@ def command(
         from livefactors.offline.evaluation.plot import check_path, draw  # slow to import
 
         check_path(plot)
-    answer = (lambda question: say(question.doubt)) if yes else ask
     with ExitStack() as stack:
-        items = stack.enter_context(open_items(item_paths, file, answer=answer))
+        items = stack.enter_context(open_items(item_paths, file))
         files, *tests = [
-            stack.enter_context(open_events(names, file, types, answer=answer))
+            stack.enter_context(open_events(names, file, types, yes=yes))
             for names in (paths, test)
             if names
         ]
@@ -121,8 +126,8 @@ def _parts(
         return (files.batches, tests[0].batches) if tests else None
     if not 0 < round(scoring.holdout * files.events) < files.events:
         raise LivefactorsError(f"--holdout {scoring.holdout} leaves one part with no events.")
-    chance = seed if scoring.split == "random" else None
-    return split(files.batches, files.events, scoring.holdout, chance)
+    shuffling = seed if scoring.split == "random" else None
+    return split(files.batches, files.events, scoring.holdout, shuffling)
 
 
 def _print(measures: dict[str, float]) -> None:

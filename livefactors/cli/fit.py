@@ -6,9 +6,15 @@ import click
 from livefactors.cli.managing import managed, report_model
 from livefactors.cli.options import json_option, settings
 from livefactors.cli.output import say
-from livefactors.cli.reading import ask, catalogue_option, files_argument, open_events, open_items
+from livefactors.cli.reading import (
+    catalogue_option,
+    files_argument,
+    open_events,
+    open_items,
+    yes_option,
+)
 from livefactors.events.settings import StartSettings, TypeSettings
-from livefactors.files.reader import EventFiles
+from livefactors.files.events import EventFiles
 from livefactors.files.settings import FileSettings
 from livefactors.model.settings import ModelSettings
 from livefactors.offline.fit import fit
@@ -21,7 +27,7 @@ from livefactors.store.settings import StoreSettings
 @click.command("fit")
 @files_argument
 @catalogue_option
-@click.option("--yes", is_flag=True, help="Accept the reading as shown, without questions.")
+@yes_option
 @json_option
 @settings(
     file=FileSettings,
@@ -49,12 +55,11 @@ def command(
     which these files end.
     """
     start_time = start.start_time()
-    answer = (lambda question: say(question.doubt)) if yes else ask
     with managed(where) as store:
         check_free(store)  # before a long read
         with (
-            open_items(item_paths, file, confirm_guess=True, answer=answer) as items,
-            open_events(paths, file, types, confirm_guess=True, answer=answer) as files,
+            open_items(item_paths, file) as items,
+            open_events(paths, file, types, confirm_guess=True, yes=yes) as files,
         ):
             history = _history(files) if start_time is None else FitHistory(start_time, chosen=True)
             batches = chain(items.batches() if items else (), files.batches())

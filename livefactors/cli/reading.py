@@ -1,8 +1,9 @@
 """How commands open files: show the reading, then ask or refuse where there is doubt."""
 
 import contextlib
+import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from livefactors.errors import LivefactorsError, printable
 from livefactors.events.batch import BOUGHT, VISITOR
 from livefactors.events.settings import TypeSettings
 from livefactors.files.catalogue import ItemFiles, read_items
-from livefactors.files.reader import EventFiles, read_events
+from livefactors.files.events import EventFiles, read_events
 from livefactors.files.reading import Question, Reading, count
 from livefactors.files.settings import FileSettings
 
@@ -25,10 +26,16 @@ catalogue_option = click.option(
     multiple=True,
     help="A catalogue, with a row for each item. It comes before any events.",
 )
+yes_option = click.option(
+    "--yes", is_flag=True, help="Accept the reading as shown, without questions."
+)
 
 
-def ask(question: Question) -> None:
-    """Return only if a person agrees to go on."""
+def ask(question: Question, *, yes: bool) -> None:
+    """Return only if a person agrees to go on, or has done so beforehand with `yes`."""
+    if yes:
+        say(f"{question.doubt} {question.flags}")
+        return
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         raise LivefactorsError(f"{question.doubt} {question.flags}")
     if not click.confirm(f"{printable(question.doubt)} Go on as shown?", err=True):
@@ -42,23 +49,21 @@ def open_events(
     types: TypeSettings,
     *,
     confirm_guess: bool = False,
-    answer: Callable[[Question], None] = ask,
+    yes: bool = False,
 ) -> Iterator[EventFiles]:
     """The checked events. Pass `confirm_guess` if what follows cannot be undone."""
     with read_events(paths, settings, types) as files:
         _show(files)
-        _settle(files.reading, files.events, settings, confirm_guess, answer)
+        doubts = files.reading.questions.values()
+        questions = [one for one in doubts if confirm_guess or not one.guess]
+        _report_bad_rows(files.reading, files.events, settings, questions)
+        for question in questions:
+            ask(question, yes=yes)
         yield files
 
 
 @contextlib.contextmanager
-def open_items(
-    paths: Sequence[str | Path],
-    settings: FileSettings,
-    *,
-    confirm_guess: bool = False,
-    answer: Callable[[Question], None] = ask,
-) -> Iterator[ItemFiles | None]:
+def open_items(paths: Sequence[str | Path], settings: FileSettings) -> Iterator[ItemFiles | None]:
     """The checked catalogue, or None if there are no paths."""
     if not paths:
         yield None
@@ -67,7 +72,7 @@ def open_items(
         _show_layouts(files.reading)
         say(f"{count(files.items, 'item')}.")
         _show_notes(files.reading)
-        _settle(files.reading, files.items, settings, confirm_guess, answer)
+        _report_bad_rows(files.reading, files.items, settings)
         yield files
 
 
@@ -93,7 +98,7 @@ def _show(files: EventFiles) -> None:
         user += " (visitor)" if first.flags[at] & VISITOR else ""
         pick = "purchase" if first.flags[at] & BOUGHT else "click"
         kind = "dislike" if first.weights[at] < 0 else pick
-        stars = f"{rating:g}" if rating == rating else kind
+        stars = kind if math.isnan(rating) else f"{rating:g}"
         rows.append(["", printable(user, 40), printable(item, 40), stars, _moment(time)])
     print_table(rows, err=True)
 
@@ -108,15 +113,10 @@ def _show(files: EventFiles) -> None:
     _show_notes(files.reading)
 
 
-def _settle(
-    reading: Reading,
-    good_rows: int,
-    settings: FileSettings,
-    confirm_guess: bool,
-    answer: Callable[[Question], None],
+def _report_bad_rows(
+    reading: Reading, good_rows: int, settings: FileSettings, questions: Sequence[Question] = ()
 ) -> None:
-    """Report bad rows, then put the questions."""
-    questions = [one for one in reading.questions.values() if confirm_guess or not one.guess]
+    """Raise, unless there are none or they are to be skipped."""
     for row in reading.bad_rows:
         say(f"{row.place}: {row.reason}")
     bad = count(reading.bad_count, "bad row")
@@ -131,8 +131,6 @@ def _settle(
         raise LivefactorsError(f"{bad}{first}. {' '.join(ways)}")
     if reading.bad_count:
         say(f"Left out {bad}.")
-    for question in questions:
-        answer(question)
 
 
 def _moment(seconds: float) -> str:

@@ -1,9 +1,9 @@
 """Catalogues: a row for each item, and a column for each of its fields."""
 
+import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Self
 
 import msgspec
 import numpy as np
@@ -23,11 +23,12 @@ from livefactors.files.reading import Reading, quoted
 from livefactors.files.settings import FileSettings
 from livefactors.files.spool import CHUNK_ROWS, Spool
 from livefactors.files.sql import literal
-from livefactors.files.tables import Table
+from livefactors.files.tables import NOT_AN_OBJECT, Table
 from livefactors.files.times import NO_TIME, TimeReader
 
 _SCHEMA = pa.schema({"item": pa.string(), "fields": pa.string()})
 _FIXED_KINDS = dict.fromkeys(DISPLAY_FIELDS, "text") | {"available": "boolean"}
+_YES_OR_NO = {"true", "false", "yes", "no", "0", "1"}
 _TOTALS = pa.array(["Total", "TOTAL", "Totals", "Grand Total", "Grand total", "Subtotal", "Sum"])
 
 
@@ -39,7 +40,7 @@ def read_items(paths: Sequence[str | Path], settings: FileSettings | None = None
     return ItemFiles(paths, settings or FileSettings())
 
 
-class ItemFiles:
+class ItemFiles(contextlib.ExitStack):
     """Holds the items in a temporary file until it is closed.
 
     Iterating gives chunks of ids and fields, in the files' order. An item's fields are one JSON
@@ -47,6 +48,7 @@ class ItemFiles:
     """
 
     def __init__(self, paths: Sequence[str | Path], settings: FileSettings) -> None:
+        super().__init__()
         self.reading = Reading()
         self._ids = IdReader("item")
         given = {role: _split_kind(name)[0] for role, name in settings.item_columns.items()}
@@ -59,14 +61,15 @@ class ItemFiles:
 
         with Tables(paths, settings, is_header, self.reading) as tables:
             chunks = tables.read(
-                lambda table: _Scan(table, settings, self._ids, self.reading).items()
+                lambda table: _TableScan(table, settings, self._ids, self.reading).items()
             )
             self._spool = Spool(chunks, _SCHEMA)
+        self.callback(self._spool.close)
         self.items = self._spool.rows
         if not self.items and not self.reading.bad_count:
             self.close()
             raise LivefactorsError(f"No items in {tables}: there are no rows.")
-        self.reading.note("the item is written like 42.0, and read as 42", self._ids.normalized)
+        self._ids.report(self.reading)
 
     def __iter__(self) -> Iterator[tuple[pa.StringArray, pa.StringArray]]:
         return ((self._ids.normalize(chunk["item"]), chunk["fields"]) for chunk in self._spool)
@@ -77,17 +80,8 @@ class ItemFiles:
             for start in range(0, len(ids), size):
                 yield Batch.of_items(ids.slice(start, size), fields.slice(start, size))
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._spool.close()
-
-
-class _Scan:
+class _TableScan:
     def __init__(
         self, table: Table, settings: FileSettings, ids: IdReader, reading: Reading
     ) -> None:
@@ -143,14 +137,7 @@ class _Scan:
         if name == "unnamed_0" or (name == "item_type" and values == {"item"}):
             return ""
         # Shops' exports say whether an item is published, and not when.
-        if name == "published" and set(map(key, values)) <= {
-            "true",
-            "false",
-            "yes",
-            "no",
-            "0",
-            "1",
-        }:
+        if name == "published" and set(map(key, values)) <= _YES_OR_NO:
             return "is_published"
         return name
 
@@ -202,7 +189,7 @@ class _Scan:
             filler = ~mask(pc.not_equal(ids, "")) & mask(pc.equal(pairs, ""))
             filler |= mask(pc.equal(ids, self.table.names[self.columns["item"]])) & self.table.named
         errors = RowErrors(filler)
-        errors.add(mask(chunk["flawed"]), "this is not a JSON object on one line")
+        errors.add(mask(chunk["flawed"]), NOT_AN_OBJECT)
         totals = mask(pc.is_in(ids, _TOTALS)) & ~mask(pc.match_substring(pairs, ',"title":'))
         errors.add(totals & (not typed), "this is a row of totals, and no item")
         ids = self.ids.read(ids, mask(chunk["text"]) if typed else None, errors)

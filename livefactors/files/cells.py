@@ -15,7 +15,7 @@ from livefactors.events.batch import BOUGHT
 from livefactors.events.ids import fits, is_exact
 from livefactors.events.limits import MAX_ID_BYTES, MAX_RATING
 from livefactors.events.meanings import Kind, Meaning, Meanings
-from livefactors.files.reading import SHOWN_BAD_ROWS, quoted
+from livefactors.files.reading import SHOWN_BAD_ROWS, Reading, quoted
 
 Mask = NDArray[np.bool_]
 
@@ -33,7 +33,13 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def as_number(cell: str) -> float:
+    """With a decimal point or comma. NaN marks a cell that is no number."""
+    return float(cell.replace(",", ".")) if is_number(cell) else math.nan
+
+
 def mask(found: pa.BooleanArray) -> Mask:
+    """Null counts as false."""
     return np.array(found.fill_null(False).to_numpy(zero_copy_only=False))
 
 
@@ -71,8 +77,8 @@ class IdReader:
 
     def __init__(self, role: str) -> None:
         self.role = role
-        self._whole = 0
-        self._points_matter = False
+        self._whole = 0  # ids such as a spreadsheet's 42.0, which stand for 42
+        self._points_matter = False  # unless another id is like 42.1
 
     def read(self, cells: pa.StringArray, text: Mask | None, errors: RowErrors) -> pa.StringArray:
         """`text` marks the cells that a typed format held as text. CSV cannot tell."""
@@ -106,18 +112,20 @@ class IdReader:
         self._whole += whole
         self._points_matter |= whole < len(decimals)
 
-    @property
-    def normalized(self) -> int:
-        """How many ids are a spreadsheet's 42.0 for 42. Beside a 42.1, none is."""
-        return 0 if self._points_matter else self._whole
-
     def normalize(self, ids: pa.StringArray) -> pa.StringArray:
-        return pc.replace_substring_regex(ids, _WHOLE, r"\1") if self.normalized else ids
+        """42.0 as 42. Call it only once all files have been read."""
+        if self._points_matter or not self._whole:
+            return ids
+        return pc.replace_substring_regex(ids, _WHOLE, r"\1")
+
+    def report(self, reading: Reading) -> None:
+        if not self._points_matter:
+            reading.note(f"the {self.role} is written like 42.0, and read as 42", self._whole)
 
 
-def read_numbers(cells: pa.StringArray) -> NDArray[np.float64]:
+def read_ratings(cells: pa.StringArray) -> NDArray[np.float64]:
     """NaN marks an empty cell, and infinity one that holds no number that could be a rating."""
-    return by_distinct(cells, _number, np.float64)
+    return by_distinct(cells, _rating, np.float64)
 
 
 def are_negative(cells: pa.StringArray) -> Mask:
@@ -125,14 +133,14 @@ def are_negative(cells: pa.StringArray) -> Mask:
     return mask(pc.match_substring_regex(cells, _NEGATIVE))
 
 
-def _number(cell: str) -> float:
+def _rating(cell: str) -> float:
     cell = cell.strip().replace("−", "-")
     if not cell or cell in EMPTY:
         return math.nan
     # 4,5 is four and a half, but 4,500 could be either.
-    if not is_number(cell) or re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
         return math.inf
-    rating = float(cell.replace(",", ".")) + 0.0  # never −0
+    rating = as_number(cell) + 0.0  # never −0
     return rating if abs(rating) <= MAX_RATING else math.inf
 
 
@@ -150,6 +158,9 @@ class TypeReader:
 
     def read(self, cells: pa.StringArray) -> NDArray[np.int16]:
         return by_distinct(cells, self._code, np.int16)
+
+    def met(self) -> dict[str, Meaning]:
+        return {name: one for name, one in zip(self.names, self.meanings, strict=True) if name}
 
     def kinds(self, codes: NDArray[np.int16]) -> NDArray[np.int8]:
         return np.array([meaning.kind for meaning in self.meanings], np.int8)[codes]
@@ -179,6 +190,7 @@ class TypeReader:
 
 
 def by_distinct(cells: pa.StringArray, read: Callable[[str], float], dtype: type) -> NDArray[Any]:
+    """`read` for each cell, which is called only once for each distinct text."""
     coded = cells.dictionary_encode(null_encoding="encode")
     values: NDArray[Any] = np.array(
         [read(cell or "") for cell in coded.dictionary.to_pylist()], dtype

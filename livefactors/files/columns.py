@@ -10,12 +10,13 @@ import numpy as np
 from livefactors.errors import LivefactorsError
 from livefactors.events.meanings import Kind, Meanings
 from livefactors.events.times import epoch_seconds, read_date
-from livefactors.files.cells import NO_VALUE, is_number
+from livefactors.files.cells import NO_VALUE, as_number, is_number
 from livefactors.files.finder import ColumnFinder, Columns
 from livefactors.files.names import EVENT_NAMES, SESSION_NAMES, key, tier
 from livefactors.files.reading import Question, Reading, quoted
-from livefactors.files.sql import literal
+from livefactors.files.sql import is_one_of
 from livefactors.files.tables import Table
+from livefactors.files.times import RECENT
 
 _DAY_AND_MONTH = re.compile(r"\d\d?([-/.])\d\d?\1(\d\d|\d{4})($|[ ,T])")
 _OPINION = re.compile(r"(?i)true|false|yes|no|up|down|[★☆*]+|[\d.,]+ ?(/ ?\d+|stars?|%)")
@@ -25,7 +26,6 @@ _BRACKETED = re.compile(r"\[.*\]|\{.*,.*\}", re.DOTALL)
 _RATING_NAME = re.compile(r"(?i)rating|score|stars?\b|grade|vote")
 _ID_NAME = re.compile(r"(^|[^a-zA-Z])(?i:id|index)$|[a-z]I[dD]$|^$|^Unnamed: 0$")
 _MONEY_NAME = re.compile(r"(?i)price|cost|discount|shipping|tax\b")
-_RECENT = 6e8, 2.2e9  # 1989 to 2039: a number in this range may well be an epoch time
 _USUAL_TYPES = Meanings({})
 
 
@@ -87,8 +87,8 @@ class EventColumns(ColumnFinder):
             return {}
         if key(self.names[found["visitor"]]) not in SESSION_NAMES.split():
             return found
-        user, nothing = self.table.first(columns["user"]), ", ".join(map(literal, ["", *NO_VALUE]))
-        lacking = f"coalesce(trim({user}), '') IN ({nothing})"
+        user = f"coalesce(trim({self.table.first(columns['user'])}), '')"
+        lacking = is_one_of(user, ["", *NO_VALUE])
         query = f"SELECT 1 FROM {self.table.relation} WHERE {lacking} LIMIT 1"
         return found if self.table.database.execute(query).fetchall() else {}
 
@@ -179,7 +179,7 @@ class EventColumns(ColumnFinder):
         return not self.table.named and set(self.sample[column]) <= {"0"}
 
     def _holds_counts(self, column: int) -> bool:
-        return _mostly(self.sample[column], lambda cell: _size(cell) < 1e7)
+        return _mostly(self.sample[column], lambda cell: abs(as_number(cell)) < 1e7)
 
     def _looks_like(self, role: str, column: int) -> bool:
         cells, name = self.sample[column], self.names[column]
@@ -192,13 +192,9 @@ class EventColumns(ColumnFinder):
             return telling and len(set(cells)) <= 30
         if _RATING_NAME.search(name) or _mostly(cells, _OPINION.fullmatch):
             return True
-        sizes = [_size(cell) for cell in cells if is_number(cell)]
+        sizes = [abs(as_number(cell)) for cell in cells if is_number(cell)]
         small = len(sizes) > len(cells) / 2 and statistics.median(sizes) <= 100
         return small and not _MONEY_NAME.search(name)
-
-
-def _size(cell: str) -> float:
-    return abs(float(cell.replace(",", "."))) if is_number(cell) else math.nan
 
 
 def _are_joined(cells: Sequence[str]) -> bool:
@@ -212,7 +208,7 @@ def _is_date(cell: str) -> bool:
 
 
 def _is_epoch(cell: str) -> bool:
-    return is_number(cell) and bool(_RECENT[0] < epoch_seconds(np.array(_size(cell))) < _RECENT[1])
+    return bool(RECENT[0] < epoch_seconds(np.array(abs(as_number(cell)))) < RECENT[1])
 
 
 def _mostly(cells: Sequence[str], test: Callable[[str], object], share: float = 0.5) -> bool:

@@ -17,7 +17,7 @@ from livefactors.files.sql import Database, file_literal, literal
 from livefactors.files.tables import MAX_COLUMNS, SAMPLE_ROWS, Table
 
 _TITLE_ROWS = 30
-_LAST_CELL = "\x1e\x1e\x1e"
+_MARKER = "\x1e\x1e\x1e"
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "|", "::": "::", " ": "spaces"}
 
 Rows = list[list[str]]
@@ -38,11 +38,13 @@ class DelimitedTable(Table):
         super().__init__(source, database)
         self._text = text
         self._is_header, self._quotes = is_header, settings.quotes or source.sheet
-        self._separator, self._escape = (",", '"') if source.sheet else self._sniff()
+        self.separator, self._escape = ",", '"'
         if not source.sheet:
-            self._separator = self._best_separator((settings.separator or "").replace("\\t", "\t"))
+            sniffed, self._escape = self._sniff()
+            given = (settings.separator or "").replace("\\t", "\t")
+            self.separator = self._best_separator(given, sniffed)
 
-        head = self._head(self._separator)
+        head = self._head(self.separator)
         header = self._header(head)
         self.named = header is not None
         self._skip = 0 if header is None else header + 1
@@ -54,14 +56,14 @@ class DelimitedTable(Table):
                 names.pop()
         self._width = len(names)
         # Of another width than the table, so that DuckDB reports it.
-        self._last_row = self._separator.join([_LAST_CELL] * (1 if self._width > 1 else 2))
+        self._marker_row = self.separator.join([_MARKER] * (1 if self._width > 1 else 2))
         for at, name in enumerate(names):
             self.add_column(name, f"c{at}")
         if header is not None:
             self._check_titles(head[:header])
             self._check_width(head[header + 1 :])
         self.relation = self._read("ignore_errors = true")
-        self.form = f"separated by {_SEPARATORS.get(self._separator, quoted(self._separator))}"
+        self.form = f"separated by {_SEPARATORS.get(self.separator, quoted(self.separator))}"
         self.form = "a workbook" if source.sheet else self.form
         if header != 0:
             self.form += ", no header" if header is None else f", header in row {header + 1}"
@@ -80,12 +82,12 @@ class DelimitedTable(Table):
             return ",", '"'
         return separator, "\\" if escape == "\\" else '"'
 
-    def _best_separator(self, given: str) -> str:
+    def _best_separator(self, given: str, sniffed: str) -> str:
         """A given one holds for every file that it splits, so that others may differ."""
         if given and _usual_width(self._head(given))[0] > 1:
             return given
         # DuckDB never tries :: or a space, and one stray quote makes it give up.
-        choices = dict.fromkeys([self._separator, *_SEPARATORS])
+        choices = dict.fromkeys([sniffed, *_SEPARATORS])
         return max(choices, key=lambda choice: self._fit(self._head(choice)))
 
     def _read(self, on_error: str) -> str:
@@ -93,7 +95,7 @@ class DelimitedTable(Table):
         quote, escape = ('"', self._escape) if self._quotes else ("", "")
         return (
             f"read_csv({file_literal(self._text)}, auto_detect = false, columns = {{{columns}}},"
-            f" delim = {literal(self._separator)}, quote = '{quote}', escape = '{escape}',"
+            f" delim = {literal(self.separator)}, quote = '{quote}', escape = '{escape}',"
             f" new_line = '\\n', header = false, skip = {self._skip}, hive_partitioning = false,"
             f" max_line_size = {MAX_ROW_BYTES}, {on_error},"
             # In parallel, DuckDB can pass over rows near malformed ones and report none of them.
@@ -166,9 +168,10 @@ class DelimitedTable(Table):
             )
 
     def scan(self) -> str:
-        # DuckDB says nothing of a quote that is still open at the end. It would hide this row.
+        # DuckDB says nothing of a quote that is still open at the end. So a marker row is added,
+        # which such a quote swallows, and `malformed` looks for it among the rejects.
         with self._text.open("a") as file:
-            file.write(f"\n{self._last_row}\n")
+            file.write(f"\n{self._marker_row}\n")
         self.database.execute(
             "DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans"
         )
@@ -176,7 +179,7 @@ class DelimitedTable(Table):
 
     def _rejects(self) -> str:
         """SQL for the rejected rows, less those that hold nothing."""
-        blank = literal(self._separator + " \t\n\x1a" + _LAST_CELL)
+        blank = literal(self.separator + " \t\n\x1a" + _MARKER)
         return f"(FROM reject_errors WHERE trim(csv_line, {blank}) != '')"
 
     def malformed(self) -> int:
@@ -186,13 +189,11 @@ class DelimitedTable(Table):
             f" FROM {self._rejects()}"
         ).fetchall()
         ended = self.database.execute(
-            "FROM reject_errors WHERE trim(csv_line, chr(10)) = ?", [self._last_row]
+            "FROM reject_errors WHERE trim(csv_line, chr(10)) = ?", [self._marker_row]
         ).fetchall()
         if runaway or not ended:
             # It may have swallowed any number of good rows, so it cannot be skipped as one.
-            ((line, _),) = deque(
-                itertools.islice(self._records(self._separator), runaway), maxlen=1
-            )
+            ((line, _),) = deque(itertools.islice(self._records(self.separator), runaway), maxlen=1)
             raise self._runaway(line)
         return int(rows)
 
@@ -210,7 +211,7 @@ class DelimitedTable(Table):
         errors = {record: kind if counts else None for record, kind, counts in dropped}
         left = len(bad) + sum(kind is not None for kind in errors.values())
         row = 0
-        for record, (line, cells) in enumerate(self._records(self._separator), 1):
+        for record, (line, cells) in enumerate(self._records(self.separator), 1):
             reason = None
             if errors.get(record) == "UNQUOTED VALUE":
                 reason = "text follows a closing quote (--no-quotes reads quotes as plain text)"

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from livefactors.events.items import IN_STOCK, NO, SOLD_OUT, YES
 from livefactors.files.cells import EMPTY, NO_VALUE
-from livefactors.files.sql import literal
+from livefactors.files.delimited import DelimitedTable
+from livefactors.files.sql import is_one_of, literal
 from livefactors.files.tables import Table
 
 KINDS = ("text", "list", "boolean", "number", "comma-number")
@@ -16,6 +17,7 @@ _NUMBERS_SHARE = 0.8  # In a column with this share of numbers, other cells are 
 _CURRENCY = "[$€£¥₹]|USD|EUR|GBP|CAD|AUD|CHF|JPY|INR"
 # Digits that begin with 0, or are too many for a float, are a code and no number.
 _CODE = r"0\d+|\d{16,}"
+# M stands for the decimal mark, and G for the one that groups thousands.
 _NUMBER = r"[-+]?((\d+|[1-9]\d?\d?([G'\s\x{a0}\x{202f}]\d{3})+)([M]\d*)?|[M]\d+)(E[-+]\d{1,3})?"
 
 
@@ -27,9 +29,9 @@ class Field(NamedTuple):
 
 def text_sql(table: Table, column: int, nothing: Sequence[str] = ()) -> str:
     """A cell less its padding, or null if it is empty or one of `nothing`."""
-    words = ", ".join(map(literal, ["", *(nothing or ([] if table.typed else EMPTY))]))
+    words = ["", *(nothing or ([] if table.typed else EMPTY))]
     cell = f"trim({table.first(column)})"
-    return f"(CASE WHEN {cell} NOT IN ({words}) THEN {cell} END)"
+    return f"(CASE WHEN NOT {is_one_of(cell, words)} THEN {cell} END)"
 
 
 def value_sql(table: Table, field: Field) -> tuple[str, str]:
@@ -75,7 +77,7 @@ def _tally(table: Table, column: int) -> Counter[str]:
         tests |= {"comma-number": "false", "twofold": "false"}
         if "price" not in table.names[column].lower():
             tests["code"] += " OR was_text AND cell NOT NULL"
-    elif table.source.sheet or table.form.startswith("separated by commas"):
+    elif isinstance(table, DelimitedTable) and table.separator == ",":
         tests["comma-number"] += " AND contains(cell, ',') >= contains(cell, '.')"  # 1.234 is plain
     # The header comes again where files were joined.
     cell = text_sql(table, column, [*NO_VALUE, table.names[column]])

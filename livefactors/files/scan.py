@@ -18,14 +18,14 @@ from livefactors.files.cells import (
     are_negative,
     mask,
     present,
-    read_numbers,
+    read_ratings,
 )
 from livefactors.files.columns import EventColumns
 from livefactors.files.lists import spread
 from livefactors.files.reading import Question, Reading, quoted
 from livefactors.files.settings import FileSettings
 from livefactors.files.spool import EVENT_SCHEMA
-from livefactors.files.tables import Table
+from livefactors.files.tables import NOT_AN_OBJECT, Table
 from livefactors.files.times import NO_TIME, TimeReader
 
 
@@ -41,11 +41,11 @@ class Scanner:
         self.other_types = ""
         """Unread columns that may be the real types, in a file that has unknown ones."""
 
-    def events(self, table: Table) -> Iterator[pa.RecordBatch]:
-        return _Scan(self, table).events()
+    def scan(self, table: Table) -> Iterator[pa.RecordBatch]:
+        return _TableScan(self, table).events()
 
 
-class _Scan:
+class _TableScan:
     def __init__(self, scanner: Scanner, table: Table) -> None:
         self.scanner, self.table = scanner, table
         self.reading, self.types = scanner.reading, scanner.types
@@ -128,7 +128,7 @@ class _Scan:
             chunk, records, uneven = spread(chunk)
             errors = RowErrors(np.zeros(len(chunk), bool), records)
             errors.add(uneven, "its lists differ in length, and so cannot be read side by side")
-        errors.add(mask(chunk["flawed"]), "this is not a JSON object on one line")
+        errors.add(mask(chunk["flawed"]), NOT_AN_OBJECT)
         return chunk, errors
 
     def _filler(self, cells: dict[str, pa.StringArray]) -> Mask:
@@ -163,7 +163,7 @@ class _Scan:
         self, cells: dict[str, pa.StringArray], kinds: NDArray[np.int8], errors: RowErrors
     ) -> NDArray[np.float64]:
         column = cells.get("rating")
-        ratings = np.full(len(kinds), np.nan) if column is None else read_numbers(column)
+        ratings = np.full(len(kinds), np.nan) if column is None else read_ratings(column)
         ratings[kinds == Kind.CLICK] = np.nan
         errors.add(np.isinf(ratings), "{} is not a rating: a number within ±1e12", column)
         lacking = np.isnan(ratings) & (kinds == Kind.RATING)

@@ -114,19 +114,23 @@ def find_sources(paths: Sequence[str | Path], scratch: Path) -> list[Source]:
 def _expand(given: str | Path, copy: Path) -> Iterator[Source]:
     path = Path(given)
     if str(given) == "-":
-        with copy.open("wb") as output:
-            shutil.copyfileobj(sys.stdin.buffer, output)
-        yield Source("standard input", copy)
+        yield _saved("standard input", sys.stdin.buffer, copy)
     elif path.is_dir():
         yield from _parts(Source(str(path), path))
     elif path.is_file():
         yield Source(str(given), path)
-    elif path.exists():  # A pipe can be read only once.
-        with path.open("rb") as pipe, copy.open("wb") as output:
-            shutil.copyfileobj(pipe, output)
-        yield Source(str(given), copy)
+    elif path.exists():
+        with path.open("rb") as pipe:
+            yield _saved(str(given), pipe, copy)
     else:
         raise LivefactorsError(f"There is no file or folder {given}. Check the path.")
+
+
+def _saved(name: str, pipe: IO[bytes], copy: Path) -> Source:
+    """A pipe can be read only once."""
+    with copy.open("wb") as output:
+        shutil.copyfileobj(pipe, output)
+    return Source(name, copy)
 
 
 def _parts(folder: Source) -> Iterator[Source]:

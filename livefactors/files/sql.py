@@ -1,7 +1,7 @@
 """DuckDB, kept off the network and out of the current folder."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -38,6 +38,10 @@ def chunks(rows: duckdb.DuckDBPyRelation, size: int) -> Iterator[pa.RecordBatch]
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+def is_one_of(cell: str, words: Iterable[str]) -> str:
+    return f"({cell} IN ({', '.join(map(literal, words))}))"
 
 
 def identifier(name: str) -> str:

@@ -14,10 +14,11 @@ from livefactors.files.cells import EMPTY, RowErrors
 from livefactors.files.reading import SHOWN_BAD_ROWS, BadRow, Reading
 from livefactors.files.sources import Source
 from livefactors.files.spool import CHUNK_ROWS
-from livefactors.files.sql import Database, chunks, file_literal, identifier, literal
+from livefactors.files.sql import Database, chunks, file_literal, identifier, is_one_of, literal
 
 SAMPLE_ROWS = 1000
 MAX_COLUMNS = 5000
+NOT_AN_OBJECT = "this is not a JSON object on one line"
 _TEXT_KINDS = ("varchar", "uuid", "blob", "enum")
 
 Keys = tuple[str, ...]
@@ -33,7 +34,7 @@ class Table(ABC):
     typed = True
     """Whether the format tells text from numbers and from nothing, so that text is exact."""
     flawed = "false"
-    """SQL for whether a row is unusable as a whole."""
+    """SQL for whether a row is `NOT_AN_OBJECT`."""
 
     def __init__(self, source: Source, database: Database) -> None:
         self.source = source
@@ -77,9 +78,9 @@ class Table(ABC):
         ]
         empty = [at for at, values in enumerate(sample) if not values]
         if empty and len(rows) == SAMPLE_ROWS:
-            nothing = ", ".join(map(literal, ["", *EMPTY]))
             some = [
-                f"min({cells[at]}, 100) FILTER ({cells[at]} NOT IN ({nothing}))" for at in empty
+                f"min({cells[at]}, 100) FILTER (NOT {is_one_of(cells[at], ['', *EMPTY])})"
+                for at in empty
             ]
             (late,) = self.database.execute(
                 f"SELECT {', '.join(some)} FROM {self.relation}"

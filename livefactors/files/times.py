@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from livefactors.errors import LivefactorsError
 from livefactors.events.limits import EARLIEST_TIME, LATEST_TIME
 from livefactors.events.times import epoch_seconds, read_date
-from livefactors.files.cells import by_distinct, is_number
+from livefactors.files.cells import as_number, by_distinct
 from livefactors.files.reading import quoted
 from livefactors.files.sql import literal
 from livefactors.files.tables import Table
@@ -43,8 +43,8 @@ _CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M:%S %p", "%I:%M %p"]
 _ZONED = ["%H:%M:%S %z", "%H:%M:%S%z", "%H:%M:%S GMT", "%H:%M:%S UTC"]
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
-_STRAY_BELOW = 3e7  # Among dates or epoch times from 1989 on, such a number is no time.
-_RECENT_FROM = 6e8
+RECENT = 6e8, 2.2e9  # 1989 to 2039: a number in this range may well be an epoch time
+_STRAY_BELOW = 3e7  # Among dates or such times, a smaller number is no time.
 
 _NUMBER = "TRY_CAST(replace(cell, ',', '.') AS DOUBLE)"
 # A quick way through the commonest spellings. `read_date` gives the same, and reads the rest.
@@ -65,16 +65,16 @@ class TimeReader:
         """`cell` is SQL for the column, and `given` the `date_format` setting."""
         self._database, self._file = table.database, table.source.name
         column = f"SELECT {cell} FROM {table.relation}"
-        small = [is_number(one) and float(one.replace(",", ".")) < _RECENT_FROM for one in sample]
+        small = [as_number(one) < RECENT[0] for one in sample]
         self._least = 0 if 2 * sum(small) >= len(small) else _STRAY_BELOW
         day = r"regexp_replace(trim(cell), ',? \d\d?:\d\d.*', '')"
         self._days = f"(SELECT {day} AS cell, count(*) AS n FROM ({column}) t(cell) GROUP BY 1)"
         self.format = given or self._format_of_digits(sample)
         """How times are spelled, once that is known to be neither of the usual ways."""
-        self._strict = self.format is not None
+        self._strict = self.format is not None  # If so, a bare number is no epoch time.
         if given and given not in _UNITS:
             try:
-                self._on(pa.array([""]), _parsed(given))
+                self._evaluate(pa.array([""]), _parsed(given))
             except duckdb.Error:
                 given = ""
             if "%" not in given:
@@ -87,7 +87,7 @@ class TimeReader:
         if self.format in _UNITS:
             seconds = self._counted(cells, *_UNITS[self.format])
         elif self.format:
-            seconds = self._on(cells, _parsed(self.format))
+            seconds = self._evaluate(cells, _parsed(self.format))
         else:
             seconds = self._epochs(cells)
         present = cells.is_valid().to_numpy(zero_copy_only=False)
@@ -96,7 +96,7 @@ class TimeReader:
             if (unread := np.isnan(seconds) & present).any():
                 seconds[unread] = how(cells.filter(unread))
 
-        read_the_rest(lambda rest: self._on(rest, _within_range(_ISO)))
+        read_the_rest(lambda rest: self._evaluate(rest, _within_range(_ISO)))
         if not self.format:
             read_the_rest(self._spelled)
         elif not self._strict:
@@ -115,16 +115,20 @@ class TimeReader:
 
     def _spelled(self, cells: pa.StringArray) -> NDArray[np.float64]:
         self.format = self._spelling(cells)
-        return self._on(cells, _parsed(self.format)) if self.format else np.full(len(cells), np.nan)
+        return (
+            self._evaluate(cells, _parsed(self.format))
+            if self.format
+            else np.full(len(cells), np.nan)
+        )
 
     def _numbers(self, cells: pa.StringArray) -> NDArray[np.float64]:
         # Arrow is quick, but slow to fail, and gives up on a whole column for one odd cell.
         with contextlib.suppress(pa.ArrowInvalid):
             cells[:16].cast(pa.float64())
             return np.array(cells.cast(pa.float64()).to_numpy(zero_copy_only=False))
-        return self._on(cells, _NUMBER)
+        return self._evaluate(cells, _NUMBER)
 
-    def _on(self, cells: pa.StringArray, expression: str) -> NDArray[np.float64]:
+    def _evaluate(self, cells: pa.StringArray, expression: str) -> NDArray[np.float64]:
         with self._database.cursor() as cursor:
             rows = cursor.from_arrow(pa.table({"cell": cells})).project(f"({expression})::DOUBLE")
             return np.array(rows.to_arrow_table().column(0).to_numpy())
@@ -148,7 +152,7 @@ class TimeReader:
         some = cells.filter(pc.invert(pc.match_substring_regex(cells, r"^\d{4}-"))).unique()[:100]
         if not len(some):
             return None
-        dates = [date for date in _DATES if not np.isnan(self._on(some, _parsed(date))).all()]
+        dates = [date for date in _DATES if not np.isnan(self._evaluate(some, _parsed(date))).all()]
         if len(dates) < 2:
             return dates[0] if dates else None
         measures = ", ".join(

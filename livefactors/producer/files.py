@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from livefactors.events.meanings import Kind, Meanings
 from livefactors.files.catalogue import ItemFiles
-from livefactors.files.reader import EventFiles
+from livefactors.files.events import EventFiles
 from livefactors.producer.events import BUFFERED_EVENTS, DeliveryError, EventProducer
 
 _USUAL = Meanings({})

@@ -10,11 +10,11 @@ import msgspec
 
 from livefactors.cli.options import json_option, settings
 from livefactors.cli.output import print_json, say
-from livefactors.cli.reading import ask, catalogue_option, open_events, open_items
+from livefactors.cli.reading import ask, catalogue_option, open_events, open_items, yes_option
 from livefactors.errors import LivefactorsError
 from livefactors.events.settings import TypeSettings
 from livefactors.files.catalogue import ItemFiles
-from livefactors.files.reader import EventFiles
+from livefactors.files.events import EventFiles
 from livefactors.files.reading import Question, count
 from livefactors.files.settings import FileSettings
 from livefactors.kafka.settings import KafkaSettings, TopicSettings
@@ -34,7 +34,7 @@ from livefactors.producer.settings import SendSettings
     help="Send at most so many events a second.",
 )
 @click.option("--dry-run", is_flag=True, help="Check the files, show the reading, and stop.")
-@click.option("--yes", is_flag=True, help="Accept the reading as shown, without questions.")
+@yes_option
 @json_option
 @settings(
     file=FileSettings,
@@ -71,13 +71,14 @@ def command(
         with Topics(kafka) as cluster:  # A wrong address should not wait for a long read.
             cluster.describe([topic])
 
-    answer = _mention if yes or dry_run else ask
+    yes = yes or dry_run
     with ExitStack() as stack:
-        items = stack.enter_context(open_items(item_paths, file, confirm_guess=True, answer=answer))
+        items = stack.enter_context(open_items(item_paths, file))
         events = None
         if paths:
-            opened = open_events(paths, file, types, confirm_guess=True, answer=answer)
-            _explain_weights(events := stack.enter_context(opened), answer)
+            opening = open_events(paths, file, types, confirm_guess=True, yes=yes)
+            events = stack.enter_context(opening)
+            _explain_weights(events, yes)
         delivered = 0 if dry_run else _send(items, events, kafka, topic, sending, rate)
     if dry_run:
         say("Nothing was sent.")
@@ -118,11 +119,7 @@ def _send(
     return producer.delivered
 
 
-def _mention(question: Question) -> None:
-    say(f"{question.doubt} {question.flags}")
-
-
-def _explain_weights(files: EventFiles, answer: Callable[[Question], None]) -> None:
+def _explain_weights(files: EventFiles, yes: bool) -> None:
     if not (weights := weighted_types(files)):
         return
     flag = shlex.quote(",".join(f"{name}={weight}" for name, weight in weights.items()))
@@ -130,9 +127,8 @@ def _explain_weights(files: EventFiles, answer: Callable[[Question], None]) -> N
     if all(map(is_usual, weights)):
         say(doubt)
     else:
-        answer(
-            Question(f"{doubt} Without it, it rejects those events.", "If it has it, add --yes.")
-        )
+        doubt += " Without it, it rejects those events."
+        ask(Question(doubt, "If it has it, add --yes."), yes=yes)
 
 
 @contextmanager

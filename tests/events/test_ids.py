@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from livefactors.files import read_events
+from livefactors.files.events import read_events
 from livefactors.producer.encoding import InvalidEventError, checked_id
 from tests.support.records import decode
 

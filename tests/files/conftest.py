@@ -6,7 +6,7 @@ import pytest
 from livefactors.errors import LivefactorsError
 from livefactors.events.batch import Batch
 from livefactors.events.settings import TypeSettings
-from livefactors.files import read_events
+from livefactors.files.events import read_events
 from livefactors.files.reading import Reading
 from livefactors.files.settings import FileSettings
 

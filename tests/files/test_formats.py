@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 import zstandard
 
-from livefactors.files import read_events
+from livefactors.files.events import read_events
 from livefactors.files.sql import open_database
 
 EVENTS = [

@@ -1,7 +1,7 @@
 import pytest
 
 from livefactors.events.batch import LOGIN, VISITOR, Batch
-from livefactors.files import read_events
+from livefactors.files.events import read_events
 from livefactors.files.settings import FileSettings
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from livefactors.events.batch import Batch
 from livefactors.events.limits import MAX_FIELDS
-from livefactors.files import read_items
+from livefactors.files.catalogue import read_items
 from livefactors.model import fields
 from livefactors.model.rows import ITEM_TAGS, WHOLE_ROW
 from livefactors.offline.evaluation.streaming import evaluate_stream

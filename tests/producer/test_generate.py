@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from livefactors.events.batch import Batch
-from livefactors.files import read_events, read_items
+from livefactors.files.catalogue import read_items
+from livefactors.files.events import read_events
 from livefactors_producer.synthetic import generate
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from livefactors.events.batch import Batch
-from livefactors.files import read_events
+from livefactors.files.events import read_events
 from livefactors.model import score
 from livefactors.model.learner import Learner
 from livefactors.model.ranking.lists import Request

@@ -8,7 +8,7 @@ from rich.console import Console, Group
 from rich.live import Live
 
 from livefactors.files.catalogue import ItemFiles
-from livefactors.files.reader import EventFiles
+from livefactors.files.events import EventFiles
 from livefactors.local.demo import view
 from livefactors.local.demo.rig import MODEL, TOPIC, Rig
 from livefactors.local.demo.watch import Portrait, Sample, Watch, ask_prometheus, typical_user

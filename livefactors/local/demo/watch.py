@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from livefactors.errors import LivefactorsError
-from livefactors.files.reader import EventFiles
+from livefactors.files.events import EventFiles
 from livefactors.local.prometheus import PrometheusServer
 from livefactors.model.score import summary
 from livefactors.serving import Recommender, Scored, Seen

@@ -5,7 +5,6 @@ import dataclasses
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Self
 
 import msgspec
 import numpy as np
@@ -40,12 +39,13 @@ def read_events(
     return EventFiles(paths, settings or FileSettings(), types or TypeSettings())
 
 
-class EventFiles:
+class EventFiles(contextlib.ExitStack):
     """Holds the events in a temporary file until it is closed."""
 
     def __init__(
         self, paths: Sequence[str | Path], settings: FileSettings, types: TypeSettings
     ) -> None:
+        super().__init__()
         settings = msgspec.structs.replace(settings, columns=check_roles(settings.columns))
         self._scanner = Scanner(settings, types)
         self.reading = self._scanner.reading
@@ -56,7 +56,7 @@ class EventFiles:
 
         tables = Tables(paths, settings, is_header, self.reading)
         with tables, contextlib.ExitStack() as on_failure:
-            spool = self._spool = EventSpool(tables.read(self._scanner.events))
+            spool = self._spool = EventSpool(tables.read(self._scanner.scan))
             on_failure.callback(spool.close)
             self._refuse_unknown_types()
             if not spool.rows and not self.reading.bad_count:
@@ -66,28 +66,18 @@ class EventFiles:
             if not spool.in_order:
                 with explained("the events into time order"):
                     spool.sort(tables.database)
-            on_failure.pop_all()
+            self.push(on_failure.pop_all())
 
         self.events, self.ratings = spool.rows, spool.ratings
         self.clicks = spool.rows - spool.ratings
         self.rating_range, self.time_range = spool.rating_range, spool.time_range
         self.reordered = not spool.in_order
-        types_found = self._scanner.types
-        self.types = dict(zip(types_found.names[2:], types_found.meanings[2:], strict=True))
+        self.types = self._scanner.types.met()
         """Each known type that was met, in lower case, and what it means."""
-        for role, ids in self._scanner.ids.items():
-            self.reading.note(f"the {role} is written like 42.0, and read as 42", ids.normalized)
+        for ids in self._scanner.ids.values():
+            ids.report(self.reading)
         if self.ratings and types.unrated is None:
             self._ask_about_unrated()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._spool.close()
 
     def batches(self, size: int = CHUNK_ROWS) -> Iterator[Batch]:
         """All events in time order, at most `size` at a time. Each call starts again."""
