@@ -22,7 +22,7 @@ def command(yes: bool, as_json: bool, where: StoreSettings) -> None:
     with managed(where) as store:
         stored = stored_meta(store)
         aliases = aliases_of(store, where.redis)
-        for alias in filter(aliases.get, aliases):
+        if alias := next((name for name, current in aliases.items() if current), None):
             raise LivefactorsError(
                 f"The alias {alias!r} stands for model {store.name!r}. Point it at another, or "
                 f"run `livefactors alias {alias} --remove`."

@@ -33,7 +33,7 @@ def in_every_arm(
     counts = {}
     for arm in every_arm(settings):
         with managed(arm) as store:
-            store.head()
+            store.head()  # raises if there is no such model
             sentence, counts[store.name] = act(store)
         say(sentence if arm.model == settings.model else f"{arm.model}: {sentence}")
     if as_json:

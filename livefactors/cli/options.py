@@ -134,19 +134,20 @@ def _coerce(field: types.Field, value: Any) -> Any:
     entries = [entry.strip() for text in texts for entry in str(text).split(",")]
     if isinstance(kind, types.VarTupleType):
         return entries
-    pairs = [entry.rpartition("=") for entry in entries if entry]
-    if not all(key for key, _, _ in pairs):
-        raise LivefactorsError(f"{flag(field.name)}: write each entry as KEY=VALUE.")
-    table = {key.strip(): entry.strip() for key, _, entry in pairs}
-    seen: dict[str, str] = {}
-    for key, _, entry in pairs:
-        if seen.setdefault(key.strip().casefold(), entry.strip()) != entry.strip():
-            raise LivefactorsError(f"{flag(field.name)}: {key.strip()!r} is given twice. Keep one.")
+    table: dict[str, str] = {}
+    by_folded_key: dict[str, str] = {}
+    for entry in filter(None, entries):
+        key, _, text = map(str.strip, entry.rpartition("="))
+        if not key:
+            raise LivefactorsError(f"{flag(field.name)}: write each entry as KEY=VALUE.")
+        if by_folded_key.setdefault(key.casefold(), text) != text:
+            raise LivefactorsError(f"{flag(field.name)}: {key!r} is given twice. Keep one.")
+        table[key] = text
     return table
 
 
 def _read_file(path: Path) -> dict[str, Any]:
-    from livefactors.cli.groups import NAMES
+    from livefactors.cli.groups import NAMES  # every command's, so slow to import
 
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))

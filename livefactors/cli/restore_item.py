@@ -14,9 +14,9 @@ from livefactors.store.store import Store
 @click.command("restore-item")
 @ids_options
 @json_option
-@settings(redis=StoreSettings)
+@settings(where=StoreSettings)
 def command(
-    ids: tuple[str, ...], file: BinaryIO | None, as_json: bool, redis: StoreSettings
+    ids: tuple[str, ...], file: BinaryIO | None, as_json: bool, where: StoreSettings
 ) -> None:
     """Recommend these retired items again."""
     items = given_ids(ids, file)
@@ -28,4 +28,4 @@ def command(
         sentence += f" Not retired: {len(items) - changed:,}." if changed < len(items) else ""
         return sentence, {"items": len(items), "restored": changed}
 
-    in_every_arm(redis, as_json, restore)
+    in_every_arm(where, as_json, restore)

@@ -14,9 +14,9 @@ from livefactors.store.store import Store
 @click.command("retire-item")
 @ids_options
 @json_option
-@settings(redis=StoreSettings)
+@settings(where=StoreSettings)
 def command(
-    ids: tuple[str, ...], file: BinaryIO | None, as_json: bool, redis: StoreSettings
+    ids: tuple[str, ...], file: BinaryIO | None, as_json: bool, where: StoreSettings
 ) -> None:
     """Stop recommending these items. They are still learned and predicted."""
     items = given_ids(ids, file)
@@ -31,4 +31,4 @@ def command(
         sentence += f" Not yet met by the model: {some_of(unknown)}." if unknown else ""
         return sentence, {"items": len(items), "retired": changed, "unknown": len(unknown)}
 
-    in_every_arm(redis, as_json, retire)
+    in_every_arm(where, as_json, retire)
