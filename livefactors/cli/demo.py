@@ -8,7 +8,7 @@ from rich.console import Console
 
 from livefactors.cli.options import json_option, settings
 from livefactors.cli.output import print_json, say
-from livefactors.cli.reading import catalogue_option, open_events, open_items
+from livefactors.cli.reading import catalogue_option, open_events, open_items, yes_option
 from livefactors.events.settings import TypeSettings
 from livefactors.files.catalogue import ItemFiles, read_items
 from livefactors.files.events import EventFiles, read_events
@@ -30,6 +30,7 @@ from livefactors.local.stack import exports
     metavar="N",
     help="Events a second. By default, slow enough to watch.",
 )
+@yes_option
 @json_option
 @settings(file=FileSettings, types=TypeSettings, mirrors=MirrorSettings)
 def command(
@@ -37,6 +38,7 @@ def command(
     item_paths: tuple[str, ...],
     keep: bool,
     rate: float | None,
+    yes: bool,
     as_json: bool,
     file: FileSettings,
     types: TypeSettings,
@@ -51,7 +53,7 @@ def command(
         opening: AbstractContextManager[EventFiles]
         catalogue: AbstractContextManager[ItemFiles | None] = open_items(item_paths, file)
         if paths:
-            opening = open_events(paths, file, types)
+            opening = open_events(paths, file, types, yes=yes)
         else:
             say("Made-up clicks and ratings, whose ids show tastes: scifi-fan-12 likes scifi-3.")
             # With this seed the user on show ends in their own genre, which is easiest to follow.

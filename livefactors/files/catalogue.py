@@ -25,11 +25,12 @@ from livefactors.files.spool import CHUNK_ROWS, Spool
 from livefactors.files.sql import literal
 from livefactors.files.tables import NOT_AN_OBJECT, Table
 from livefactors.files.times import NO_TIME, TimeReader
+from livefactors.files.totals import TOTALS_LABEL
 
 _SCHEMA = pa.schema({"item": pa.string(), "fields": pa.string()})
 _FIXED_KINDS = dict.fromkeys(DISPLAY_FIELDS, "text") | {"available": "boolean"}
 _YES_OR_NO = {"true", "false", "yes", "no", "0", "1"}
-_TOTALS = pa.array(["Total", "TOTAL", "Totals", "Grand Total", "Grand total", "Subtotal", "Sum"])
+_DESCRIBED = r',"title":|":\[?"[^-\d]'  # fields with a title or a word, which totals lack
 
 
 def read_items(paths: Sequence[str | Path], settings: FileSettings | None = None) -> "ItemFiles":
@@ -190,8 +191,10 @@ class _TableScan:
             filler |= mask(pc.equal(ids, self.table.names[self.columns["item"]])) & self.table.named
         errors = RowErrors(filler)
         errors.add(mask(chunk["flawed"]), NOT_AN_OBJECT)
-        totals = mask(pc.is_in(ids, _TOTALS)) & ~mask(pc.match_substring(pairs, ',"title":'))
-        errors.add(totals & (not typed), "this is a row of totals, and no item")
+        if not typed and self.fields:
+            totals = mask(pc.match_substring_regex(ids, TOTALS_LABEL))
+            totals[totals] = ~mask(pc.match_substring_regex(pairs.filter(totals), _DESCRIBED))
+            errors.add(totals, "this is a row of totals, and no item")
         ids = self.ids.read(ids, mask(chunk["text"]) if typed else None, errors)
         for number, field in enumerate(self.fields):
             unfit = chunk[f"unfit {number}"]

@@ -1,5 +1,6 @@
 """One pass over a table of events: choose its columns, check each row, and yield the good ones."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -27,6 +28,7 @@ from livefactors.files.settings import FileSettings
 from livefactors.files.spool import EVENT_SCHEMA
 from livefactors.files.tables import NOT_AN_OBJECT, Table
 from livefactors.files.times import NO_TIME, TimeReader
+from livefactors.files.totals import TOTALS_LABEL, holds_totals
 
 
 class Scanner:
@@ -57,6 +59,8 @@ class _TableScan:
         self.used = set(self.columns.values())
         self.times = None
         self.last_time = 0.0
+        self.footer: dict[str, str] = {}
+        """The last row so far, if it is labelled as totals and yet could be an event."""
         if (time := self.columns.get("timestamp")) is not None:
             if (date := self.chooser.date_beside(self.columns)) is not None:
                 self.cells["timestamp"] = f"{table.cells[date]} || ' ' || {table.cells[time]}"
@@ -71,12 +75,22 @@ class _TableScan:
         if table.typed:
             wanted |= {f"{role}_text": table.was_text[self.columns[role]] for role in self.ids}
             wanted["flawed"] = table.flawed
+        elif 0 not in self.used:
+            wanted["first"] = table.cells[0]  # where a row of totals has its label
         yield from table.checked(wanted, self._check, self.reading)
+        if self.footer and holds_totals(table, self.columns, self.footer):
+            self.reading.ask(
+                Question(
+                    f"{table.source.name} seems to end with a row of totals, which is read as an "
+                    "event.",
+                    "Remove that row, or add --yes if it is an event.",
+                )
+            )
         self.reading.add_layout(table.source.name, self._layout())
 
     def _check(self, chunk: pa.RecordBatch) -> tuple[pa.RecordBatch, RowErrors]:
         chunk, errors = self._rows(chunk)
-        size = len(chunk)
+        size, filled = len(chunk), np.flatnonzero(~errors.dropped)
         cells = {role: chunk[role] for role in self.cells}
         codes = self.types.read(cells["type"]) if "type" in cells else np.zeros(size, np.int16)
         kinds = self.types.kinds(codes)
@@ -91,7 +105,18 @@ class _TableScan:
             self.types.count_unknown(cells["type"].filter(unknown))
             if others := self.chooser.other_types(self.columns):
                 self.scanner.other_types = self.chooser.candidates(others)
+        if len(filled) and not self.table.typed:
+            self._notice_footer(chunk, int(filled[-1]), errors)
         return pa.record_batch([*ids, ratings, times, codes], schema=EVENT_SCHEMA), errors
+
+    def _notice_footer(self, chunk: pa.RecordBatch, last: int, errors: RowErrors) -> None:
+        row = {name: chunk[name][last].as_py() or "" for name in chunk.schema.names}
+        leftmost_id = min(self.ids, key=self.columns.__getitem__)
+        first = next((role for role, at in self.columns.items() if at == 0), "first")
+        labelled = any(re.match(TOTALS_LABEL, row.get(name, "")) for name in (first, leftmost_id))
+        self.footer = row if labelled and not errors.dropped[last] else {}
+        if labelled and last in errors.reasons:
+            errors.reasons[last] = f"this seems to be a row of totals, and {errors.reasons[last]}"
 
     def _ids(
         self, role: str, chunk: pa.RecordBatch, cells: pa.StringArray, errors: RowErrors
