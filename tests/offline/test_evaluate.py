@@ -2,7 +2,9 @@ import math
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from livefactors.cli.main import livefactors
 from livefactors.events.batch import Batch
 from livefactors.offline.evaluation.holdout import evaluate_holdout, split
 from livefactors.offline.evaluation.streaming import evaluate_stream
@@ -115,9 +117,14 @@ def test_training_until_converged_stops_by_itself():
     assert 10 < evaluate_holdout(InMemory(), *parts, training, 0, False).measures["epochs"] < 200
 
 
+@pytest.fixture(scope="module")
+def generated():
+    return CliRunner().invoke(livefactors, ["generate", "--events", "5000"]).stdout
+
+
 @pytest.fixture
-def evaluate(offline_cli):
-    (offline_cli.folder / "events.csv").write_text(offline_cli("generate", "--events", 5000).stdout)
+def evaluate(offline_cli, generated):
+    (offline_cli.folder / "events.csv").write_text(generated)
     return lambda *arguments, **more: offline_cli("evaluate", "events.csv", *arguments, **more)
 
 
