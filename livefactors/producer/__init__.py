@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from livefactors.producer.events import DeliveryError, EventProducer
+    from livefactors.producer.buffer import DeliveryError
+    from livefactors.producer.events import EventProducer
 
 __all__ = ["DeliveryError", "EventProducer"]
 

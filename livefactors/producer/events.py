@@ -2,25 +2,21 @@
 
 import atexit
 import logging
-import os
-import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import msgspec
 import pyarrow as pa
 
-from livefactors.errors import LivefactorsError
 from livefactors.events.batch import Batch
 from livefactors.events.ids import Id
 from livefactors.events.meanings import RATING_TYPES
-from livefactors.kafka.send import Sender
 from livefactors.kafka.settings import Compression, KafkaSettings
-from livefactors.kafka.topics import Topics
+from livefactors.producer.buffer import BUFFERED_EVENTS, DeliveryError, SendBuffer
+from livefactors.producer.connection import open_sender
 from livefactors.producer.encoding import (
     InvalidEventError,
-    Record,
     Time,
     check_batch,
     checked_id,
@@ -34,21 +30,7 @@ from livefactors.producer.settings import SendSettings
 
 log = logging.getLogger(__name__)
 
-BUFFERED_EVENTS = 1 << 16
-_BUFFERED_BYTES = 32_000_000
-_PAUSE_SECONDS = 0.003  # between rounds, each of which costs the application about a millisecond
 _DEFAULTS = SendSettings()
-
-
-class DeliveryError(LivefactorsError):
-    """Kafka acknowledged only `delivered` of `total` events. `cause` says why."""
-
-    def __init__(self, cause: str, delivered: int, total: int) -> None:
-        super().__init__(
-            f"{cause} {delivered:,} of {total:,} events were delivered. "
-            "Those on their way at the time may have arrived too."
-        )
-        self.cause, self.delivered, self.total = cause, delivered, total
 
 
 class EventProducer:
@@ -91,27 +73,17 @@ class EventProducer:
     ) -> None:
         settings = KafkaSettings(kafka=kafka) if isinstance(kafka, str) else kafka
         sending = SendSettings(partitions, delivery_timeout, compression, max_request_bytes)
-        SendSettings.read(msgspec.structs.asdict(sending))
-        with Topics(settings) as topics:
-            self.created_topic = not topics.describe([topic]) and topics.create(topic, partitions)
+        SendSettings.read(msgspec.structs.asdict(sending))  # checks the bounds
+        sender, self.created_topic = open_sender(settings, topic, sending)
         if self.created_topic:
             log.info("Created the topic %r.", topic)
-        self._sender = Sender(settings, topic, delivery_timeout, compression, max_request_bytes)
-        self._process = os.getpid()
-        self._accepted = 0
-        self._closed = False
-        self._waiting: list[Record] = []
-        self._waiting_bytes = 0
-        self._changed = threading.Condition()
-        self._send_lock = threading.Lock()  # held from taking events to queueing them, for order
-        self._thread = threading.Thread(target=self._run, name="livefactors-producer", daemon=True)
-        self._thread.start()
+        self._buffer = SendBuffer(sender)
         atexit.register(self.close)
 
     @property
     def delivered(self) -> int:
         """How many events and items Kafka has acknowledged."""
-        return self._sender.delivered
+        return self._buffer.delivered
 
     def rate(
         self,
@@ -141,7 +113,7 @@ class EventProducer:
             ...     events.rate("ada", 42, 4.5, timestamp=1767225600)
         """
         rest = {"rating": checked_rating(rating), "timestamp": _seconds(timestamp)}
-        self._add(event_records(user, visitor, [item], recommendation, rest))
+        self._buffer.add(event_records(user, visitor, [item], recommendation, rest))
 
     def click(
         self,
@@ -180,7 +152,7 @@ class EventProducer:
         if not items:
             raise InvalidEventError("The list of items is empty. Give at least one.")
         rest: dict[str, str | float] = {"type": type, "timestamp": _seconds(timestamp)}
-        self._add(event_records(user, visitor, items, recommendation, rest))
+        self._buffer.add(event_records(user, visitor, items, recommendation, rest))
 
     def item(self, item: Id, /, **fields: Any) -> None:
         """Queue an item record. It sets these fields in the catalogue, and keeps the others.
@@ -198,7 +170,7 @@ class EventProducer:
             >>> with EventProducer(KAFKA, TOPIC) as events:
             ...     events.item("alien", title="Alien", genres=["Horror"], price=9.5)
         """
-        self._add([item_record(item, fields)])
+        self._buffer.add([item_record(item, fields)])
 
     def send(self, batch: Batch, types: pa.Array | None = None) -> None:
         """Queue many events at once, which is far faster than a call for each.
@@ -218,43 +190,16 @@ class EventProducer:
             2
         """
         check_batch(batch, types)
-        self._check_process()
-        with self._send_lock:
-            with self._changed:
-                self._check()
-                self._accepted += len(batch)
-            self._send_waiting()
-            for start in range(0, len(batch), BUFFERED_EVENTS):
-                rows = slice(start, start + BUFFERED_EVENTS)
-                values = encode(part := batch[rows], None if types is None else types[rows])
-                self._send(part.keys().cast(pa.binary()), values)
-        with self._changed:
-            self._changed.notify_all()
-        self._raise_failure()
+        self._buffer.add_columns(len(batch), _parts(batch, types))
 
     def flush(self) -> None:
         """Return when Kafka has acknowledged every event so far, or raise `DeliveryError`."""
-        self._check_process()
-        with self._send_lock:
-            self._send_waiting()
-        self._sender.wait()
-        self._raise_failure()
+        self._buffer.flush()
 
     def close(self) -> None:
         """Flush, and disconnect. Leaving a `with` block does this, and so does a normal exit."""
-        if self._process != os.getpid():
-            return
-        with self._changed:
-            if self._closed:
-                return
-            self._closed = True
-            self._changed.notify_all()
         atexit.unregister(self.close)
-        try:
-            self.flush()
-        finally:
-            self._sender.close()
-            self._thread.join()
+        self._buffer.close()
 
     def __enter__(self) -> Self:
         return self
@@ -266,67 +211,12 @@ class EventProducer:
             if not isinstance(error, DeliveryError):
                 raise
 
-    def _add(self, events: list[Record]) -> None:
-        self._check_process()  # A fork may have copied the lock while it was held.
-        with self._changed:
-            self._check()
-            while len(self._waiting) >= BUFFERED_EVENTS or self._waiting_bytes >= _BUFFERED_BYTES:
-                self._changed.wait()
-                self._check()
-            self._waiting += events
-            self._waiting_bytes += sum(len(value) for _, value in events)
-            self._accepted += len(events)
-            if len(self._waiting) == len(events):
-                self._changed.notify_all()
 
-    def _run(self) -> None:
-        """Single events gather while the last ones are on their way, so load makes batches."""
-        try:
-            while not self._closed and not self._sender.failure:
-                with self._changed:
-                    self._changed.wait_for(self._has_work)
-                with self._send_lock:
-                    self._send_waiting()
-                self._sender.wait()
-                time.sleep(_PAUSE_SECONDS)
-        finally:
-            with self._changed:
-                self._changed.notify_all()
-
-    def _has_work(self) -> bool:
-        sender = self._sender
-        return (
-            bool(self._waiting or self._closed or sender.failure) or sender.sent > sender.delivered
-        )
-
-    def _send_waiting(self) -> None:
-        with self._changed:
-            events, self._waiting, self._waiting_bytes = self._waiting, [], 0
-            self._changed.notify_all()
-        if not events:
-            return
-        try:
-            self._send(*(pa.array(column, pa.binary()) for column in zip(*events, strict=True)))
-        except BaseException as error:  # Their callers have long returned, and must hear of it.
-            self._sender.fail(f"Sending stopped ({error!r}).")
-            raise
-
-    def _send(self, keys: pa.BinaryArray, values: pa.BinaryArray) -> None:
-        self._sender.wait(outstanding=BUFFERED_EVENTS)
-        self._sender.send(keys, values)
-
-    def _check(self) -> None:
-        self._raise_failure()
-        if self._closed:
-            raise LivefactorsError("This EventProducer is closed. Make a new one.")
-
-    def _check_process(self) -> None:
-        if self._process != os.getpid():
-            raise LivefactorsError("This EventProducer was made before a fork. Make one after it.")
-
-    def _raise_failure(self) -> None:
-        if self._sender.failure and self.delivered < self._accepted:
-            raise DeliveryError(self._sender.failure, self.delivered, self._accepted)
+def _parts(batch: Batch, types: pa.Array | None) -> Iterator[tuple[pa.BinaryArray, pa.BinaryArray]]:
+    for start in range(0, len(batch), BUFFERED_EVENTS):
+        rows = slice(start, start + BUFFERED_EVENTS)
+        values = encode(part := batch[rows], None if types is None else types[rows])
+        yield part.keys().cast(pa.binary()), values
 
 
 def _seconds(timestamp: Time | None) -> float:

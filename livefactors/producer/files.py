@@ -8,7 +8,8 @@ import pyarrow as pa
 from livefactors.events.meanings import Kind, Meanings
 from livefactors.files.catalogue import ItemFiles
 from livefactors.files.events import EventFiles
-from livefactors.producer.events import BUFFERED_EVENTS, DeliveryError, EventProducer
+from livefactors.producer.buffer import BUFFERED_EVENTS
+from livefactors.producer.events import EventProducer
 
 _USUAL = Meanings({})
 
@@ -16,23 +17,20 @@ _USUAL = Meanings({})
 def send_files(
     producer: EventProducer,
     files: EventFiles,
-    rate: float | None = None,
-    on_progress: Callable[[int], object] = lambda delivered: None,
+    rate: float | None,
+    on_progress: Callable[[int], object],
 ) -> None:
     """Return when Kafka has acknowledged every event. `rate` is in events a second."""
     size = BUFFERED_EVENTS if rate is None else int(min(max(rate / 100, 1), BUFFERED_EVENTS))
     before, start, sent = producer.delivered, time.monotonic(), 0
-    try:
-        for batch, types in files.typed_batches(size):
-            if rate is not None:
-                time.sleep(max(start + sent / rate - time.monotonic(), 0))
-            names = [_sent_as(name, files) for name in types.dictionary.to_pylist()]
-            producer.send(batch, pa.DictionaryArray.from_arrays(types.indices, names))
-            sent += len(batch)
-            on_progress(producer.delivered - before)
-        producer.flush()
-    except DeliveryError as error:
-        raise DeliveryError(error.cause, error.delivered - before, files.events) from None
+    for batch, types in files.typed_batches(size):
+        if rate is not None:
+            time.sleep(max(start + sent / rate - time.monotonic(), 0))
+        names = [_sent_as(name, files) for name in types.dictionary.to_pylist()]
+        producer.send(batch, pa.DictionaryArray.from_arrays(types.indices, names))
+        sent += len(batch)
+        on_progress(producer.delivered - before)
+    producer.flush()
     on_progress(files.events)
 
 

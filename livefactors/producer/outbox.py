@@ -10,7 +10,7 @@ import pyarrow as pa
 from livefactors.errors import LivefactorsError, UnavailableError
 from livefactors.kafka.send import Sender
 from livefactors.kafka.settings import KafkaSettings
-from livefactors.kafka.topics import Topics
+from livefactors.producer.connection import open_sender
 from livefactors.producer.settings import SendSettings
 
 _MOST_BYTES_WAITING = 32 << 20
@@ -74,7 +74,8 @@ class Outbox:
         while True:
             taken: list[_Request] = []
             try:
-                with closing(self._connect()) as sender:
+                sender, _ = open_sender(self._kafka, self._topic, self._settings)
+                with closing(sender):
                     self.failure = None
                     while taken := self._take():
                         self._deliver(sender, taken)
@@ -87,15 +88,6 @@ class Outbox:
                 _fail(taken + self._take(), cause)
                 if self._changed.wait_for(lambda: self._closed, _RETRY_SECONDS):
                     return
-
-    def _connect(self) -> Sender:
-        topic, given = self._topic, self._settings
-        with Topics(self._kafka) as topics:
-            if not topics.describe([topic]):
-                topics.create(topic, given.partitions)
-        return Sender(
-            self._kafka, topic, given.delivery_timeout, given.compression, given.max_request_bytes
-        )
 
     def _take(self) -> list[_Request]:
         with self._changed:

@@ -19,7 +19,7 @@ from livefactors.files.reading import Question, count
 from livefactors.files.settings import FileSettings
 from livefactors.kafka.settings import KafkaSettings, TopicSettings
 from livefactors.kafka.topics import Topics
-from livefactors.producer.events import DeliveryError, EventProducer
+from livefactors.producer import DeliveryError, EventProducer
 from livefactors.producer.files import is_usual, send_files, send_items, weighted_types
 from livefactors.producer.settings import SendSettings
 

@@ -14,8 +14,7 @@ from livefactors.events.batch import Batch
 from livefactors.kafka.settings import KafkaSettings
 from livefactors.kafka.topics import Partition, Topics
 from livefactors.local.ports import free_port
-from livefactors.producer import DeliveryError, EventProducer
-from livefactors.producer import events as producer_module
+from livefactors.producer import DeliveryError, EventProducer, buffer
 from livefactors.producer.outbox import Outbox
 from tests.support.commands import Cli
 from tests.support.proxy import FaultProxy
@@ -116,7 +115,7 @@ def test_a_failure_reaches_every_later_call(broker, topic):
 
 @pytest.mark.parametrize("limit", [("BUFFERED_EVENTS", 100), ("_BUFFERED_BYTES", 5600)])
 def test_callers_wait_while_kafka_does_not_answer(broker, topic, monkeypatch, limit):
-    monkeypatch.setattr(producer_module, *limit)  # an event here has 56 bytes
+    monkeypatch.setattr(buffer, *limit)  # an event here has 56 bytes
     made = []
 
     def flood():
