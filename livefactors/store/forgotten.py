@@ -24,6 +24,18 @@ class Tombstone(msgspec.Struct, omit_defaults=True):
     def decode(cls, stored: bytes) -> Self:
         return msgspec.json.decode(stored, type=cls)
 
+    def covers(self, other: Self) -> bool:
+        """Whether it reaches as far as the other in every partition, and so is no older."""
+        own = self._offsets()
+        return all(own.get(partition, 0) >= end for partition, end in other._offsets().items())
+
+    def _offsets(self) -> dict[tuple[str, str | None, int], int]:
+        return {
+            (topic, ends.id, number): end
+            for topic, ends in self.ends.items()
+            for number, end in enumerate(ends.offsets)
+        }
+
 
 def digest(salt: str, user: str) -> str:
     return hashlib.blake2b(user.encode(), key=salt.encode(), digest_size=16).hexdigest()

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import chain
 from typing import NamedTuple
@@ -46,7 +46,7 @@ def switch(settings: StoreSettings, alias: Alias, warn: Warn, *, force: bool = F
         arms = [models[name] for name in alias.shares]
         sources = [model for model in models.values() if model in arms or _exists(model)]
         for arm in arms:
-            arm.head()
+            arm.head()  # refuses a name that is no model's
         for arm in arms:
             if not force and alias.shares[arm.name] > before.get(arm.name, 0):
                 _check_fit_to_serve(arm, sources)
@@ -109,13 +109,17 @@ def _carry_forgotten(source: Store, arm: Store) -> int:
     known = set(map(msgspec.json.encode, own))
     if not (new := [t for t in _salted_tombstones(source) if msgspec.json.encode(t) not in known]):
         return 0
-    to_forget, already_forgotten = _matcher(new), _matcher(own)
+    new_of, own_of = _by_user(new), _by_user(own)
+
+    def is_due(user: str) -> bool:
+        """Not if the arm has forgotten them as lately itself, so that what it holds is newer."""
+        return any(not any(done.covers(asked) for done in own_of(user)) for asked in new_of(user))
 
     def remove() -> int:
         removed = 0
         mentioned = [user for rejection in arm.rejections() for user in rejection.mentions()]
         for ids in chain(arm.user_ids(), arm.user_ids(visitors=True), [mentioned]):
-            users = [user for user in ids if to_forget(user) and not already_forgotten(user)]
+            users = list(filter(is_due, ids))
             for prefix in source.keys.user, source.keys.visitor:  # spare those who have come back
                 rows = source.read(prefix, users)
                 users = [user for user, row in zip(users, rows, strict=True) if row is None]
@@ -137,11 +141,13 @@ def _salted_tombstones(model: Store) -> list[Tombstone]:
     return [msgspec.structs.replace(one, salt=one.salt or salt) for one in model.tombstones()]
 
 
-def _matcher(tombstones: Iterable[Tombstone]) -> Callable[[str], bool]:
-    by_salt: dict[str, set[str]] = defaultdict(set)
+def _by_user(tombstones: list[Tombstone]) -> Callable[[str], list[Tombstone]]:
+    """A function that finds those of the tombstones that hold a user's digest."""
+    salts, by_digest = {tombstone.salt for tombstone in tombstones}, defaultdict(list)
     for tombstone in tombstones:
-        by_salt[tombstone.salt].update(tombstone.digests)
-    return lambda user: any(digest(salt, user) in known for salt, known in by_salt.items())
+        for hashed in tombstone.digests:
+            by_digest[hashed].append(tombstone)
+    return lambda user: [one for salt in salts for one in by_digest.get(digest(salt, user), ())]
 
 
 def _has_yet_to_read(progress: Progress, tombstones: list[Tombstone]) -> bool:

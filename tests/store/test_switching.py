@@ -8,6 +8,7 @@ from livefactors.errors import LivefactorsError
 from livefactors.events.batch import VISITOR, Batch
 from livefactors.store import switching
 from livefactors.store.forgetting import forget
+from livefactors.store.forgotten import TopicEnds
 from livefactors.store.progress import Position, Progress, TopicProgress
 from livefactors.store.retired import retired_items
 from tests.support.learning import LiveModel, contents, events
@@ -36,8 +37,10 @@ def users(model):
     return set(Recommender(model.url, model.name).users())
 
 
-def forget_in(model, *ids):
-    forget(model.store, model.store.head().meta.id, ids, {})
+def forget_in(model, *ids, end=None):
+    """`end` is where the topic ended at the time."""
+    ends = {} if end is None else {"t": TopicEnds("id", [end])}
+    forget(model.store, model.store.head().meta.id, ids, ends)
     return model.restart()
 
 
@@ -62,6 +65,17 @@ def test_retirements_and_the_forgotten_reach_each_successor(run, model, models):
     assert "only-in-third" not in repr(contents(third.store))
     assert {"u1", "u2"} <= users(third)
     assert retired_items(third.store) == retired_items(second.store) == {"i1"}
+
+
+def test_someone_who_came_back_goes_only_if_they_were_forgotten_again(run, model, models):
+    first, second, _ = models
+    for arm in first, second:
+        forget_in(arm, "u1", "u2", end=10)
+    second.learn(Batch.of(["u1", "u2"], ["i1", "i1"]))
+    run("alias", model, first.name)
+    forget_in(first, "u1", end=12)
+    assert run("alias", model, second.name)["forgotten"] == 1
+    assert users(second) & {"u1", "u2"} == {"u2"}
 
 
 def test_a_successor_that_is_behind_never_learns_the_forgotten(cli, kafka, topic, model, redis_url):
