@@ -15,11 +15,11 @@ from livefactors.http import schema
 from livefactors.http.errors import RequestError
 from livefactors.http.models import Models
 from livefactors.kafka.settings import KafkaSettings
-from livefactors.producer.encoding import InvalidEventError, item_record
 from livefactors.producer.outbox import Outbox
 from livefactors.store.progress import Progress
 
 _USUAL = TopicMapping({role: (role,) for role in ROLES}, {}, False)
+_ITEM_TYPE = msgspec.Raw(b'"item"')
 _MAPPING_SECONDS = 0.25  # for which what Redis said of the workers' settings is taken as true
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class Writes:
 
     def items(self, body: bytes) -> schema.Accepted:
         """Set the fields of one item or of a list of them, by way of Kafka."""
-        return self._send([_item_record(*placed) for placed in enumerate(_split(body))])
+        return self._send(list(map(_item_record, _split(body))))
 
     def close(self) -> None:
         if self._outbox:
@@ -73,15 +73,15 @@ def _split(body: bytes) -> list[bytes]:
     return [msgspec.json.format(bytes(record), indent=-1) for record in found]
 
 
-def _item_record(place: int, value: bytes) -> bytes:
-    if not isinstance(fields := msgspec.json.decode(value), dict):
+def _item_record(value: bytes) -> bytes:
+    """The record with the type that makes it an item's in a topic of events."""
+    if not value.startswith(b"{"):
         return value  # which the decoder refuses
-    if fields.get("type") == "item":
-        del fields["type"]
-    try:
-        return item_record(fields.pop("item", None), fields)[1]
-    except InvalidEventError as error:
-        raise _bad_record(place, RecordStatus.BAD_ITEM, str(error).rstrip(".")) from None
+    fields = msgspec.json.decode(value, type=dict[str, msgspec.Raw])
+    for name in ("type", "user", "visitor"):
+        if name in fields and (name, fields[name]) != ("type", _ITEM_TYPE):
+            fields[name.upper()] = fields.pop(name)  # so it is a field, such as `item_type`
+    return msgspec.json.encode(fields | {"type": _ITEM_TYPE})
 
 
 def _checked(decoder: Decoder, records: Records) -> Decoded:
@@ -89,13 +89,10 @@ def _checked(decoder: Decoder, records: Records) -> Decoded:
     if decoded.errors:
         row = min(decoded.errors)
         place = row if decoded.records is None else int(decoded.records[row])
-        raise _bad_record(place, RecordStatus(decoded.statuses[row]), decoded.errors[row])
+        cause, reason = decoded.errors[row], RecordStatus(decoded.statuses[row]).label
+        message = f"Nothing was sent. The worker would reject the record at index {place}: {cause}."
+        raise RequestError(400, message, index=place, reason=reason)
     return decoded
-
-
-def _bad_record(place: int, status: RecordStatus, cause: str) -> RequestError:
-    message = f"Nothing was sent. The worker would reject the record at index {place}: {cause}."
-    return RequestError(400, message, index=place, reason=status.label)
 
 
 class _Workers:

@@ -29,14 +29,14 @@ def test_what_is_accepted_is_learned_and_nothing_of_a_refused_request(cli, redis
         assert "Nothing was sent" in reply.refusal(400)
         assert (reply.json["index"], reply.json["reason"]) == (1, reason)
     assert served.post("/v1/events", [VIEW, 7]).json["index"] == 1
-    assert (
-        served.post("/v1/items", [{"item": "a"}, {"item": "b", "available": "?"}]).json["index"]
-        == 1
-    )
+    for bad, reason in ({"item": "b", "available": "?"}, "bad_field"), ({"title": "?"}, "bad_item"):
+        reply = served.post("/v1/items", [{"item": "a"}, bad])
+        assert (reply.json["index"], reply.json["reason"]) == (1, reason)
     assert served.post("/v1/events", [VIEW] * (schema.MAX_RECORDS + 1)).refusal(413)
     assert served.post("/v1/events", []).ok == {"accepted": 0}
 
-    assert served.post("/v1/items", {"item": "stove", "title": "Stove", "price": 9.5}).ok
+    stove = {"item": "stove", "type": "gas", "user": "any", "price": 9.5, "timestamp": 1e9}
+    assert served.post("/v1/items", stove).ok
     order = {"user": "bob", "item": ["tent", "stove"], "type": "purchase"}
     pretty = (
         b'[\n{"user": 7, "item": "tent",\n "rating": 4},\n{"user": 7, "item": 1, "type": "skim"}]'
@@ -47,6 +47,7 @@ def test_what_is_accepted_is_learned_and_nothing_of_a_refused_request(cli, redis
     with Recommender(redis_url, model) as python:
         assert [seen.bought for seen in python.history("bob")] == [True, True]
     wait_until(lambda: served.get("/v1/items/stove").json.get("price") == 9.5)
+    assert served.get("/v1/items/stove").ok.keys() == {"item_type", "item_user", "price"}
     assert served.get("/v1/items/a").refusal(404)
 
     shown = served.get("/v1/recommend", user="ada", placement="home")
