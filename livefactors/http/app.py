@@ -90,8 +90,10 @@ def create_app(config: ServerConfig) -> ASGIApp:
         metrics.declare(operation.name)
 
     def on_check() -> None:
-        metrics.set_ready(not models.problem)
-        console.sample()
+        if is_ready := not models.problem:
+            writes.prepare()
+            console.sample()
+        metrics.set_ready(is_ready)
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:

@@ -91,7 +91,8 @@ class Models:
     def _watch(self, on_check: Callable[[], None]) -> None:
         while not self._closed.is_set():
             try:
-                problem = self._check()
+                self._check()
+                problem = ""
             except Exception as error:  # the thread must outlive anything
                 problem = str(error) or repr(error)
                 if problem != self._problem:
@@ -101,11 +102,11 @@ class Models:
             on_check()
             self._closed.wait(_RETRY_SECONDS if problem else CHECK_SECONDS)
 
-    def _check(self) -> str:
+    def _check(self) -> None:
+        """Raises if the model cannot be served. After any problem, it is warmed again."""
         self.served.estimate("", "")
         if self._problem:
             self.served.refresh()
             if not gc.get_freeze_count():
                 gc.freeze()  # or each full collection would walk numba, and every id, again
             log.info("Ready to serve %r.", self.name)
-        return ""

@@ -3,10 +3,11 @@
 import logging
 import threading
 import time
+from contextlib import suppress
 
 import msgspec
 
-from livefactors.errors import UnavailableError
+from livefactors.errors import LivefactorsError, UnavailableError
 from livefactors.events.decoder import Decoded, Decoder
 from livefactors.events.mapping import ROLES, TopicMapping
 from livefactors.events.records import Records
@@ -20,7 +21,8 @@ from livefactors.store.progress import Progress
 
 _USUAL = TopicMapping({role: (role,) for role in ROLES}, {}, False)
 _ITEM_TYPE = msgspec.Raw(b'"item"')
-_MAPPING_SECONDS = 0.25  # for which what Redis said of the workers' settings is taken as true
+# How old the workers' settings may be before Redis is asked again: by a write, and with no write.
+_WRITE_AGE_SECONDS, _IDLE_AGE_SECONDS = 0.25, 5
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,11 @@ class Writes:
     def items(self, body: bytes) -> schema.Accepted:
         """Set the fields of one item or of a list of them, by way of Kafka."""
         return self._send(list(map(_item_record, _split(body))))
+
+    def prepare(self) -> None:
+        """Keep the workers' settings at hand, so that even a first write can do without Redis."""
+        with suppress(LivefactorsError):
+            self._workers.refresh(_IDLE_AGE_SECONDS)
 
     def close(self) -> None:
         if self._outbox:
@@ -100,19 +107,22 @@ class _Workers:
 
     def __init__(self, models: Models, topic: str) -> None:
         self._models, self._topic = models, topic
-        self._known: dict[str, Progress] | None = None
-        self._asked_at = 0.0
+        self._known: dict[str, Progress] = {}
+        self._asked_at: float | None = None
 
-    def decoders(self) -> list[Decoder]:
-        # While Redis is away, events still go in, by what it last said.
-        if self._known is None or (
-            not self._models.problem and time.monotonic() > self._asked_at + _MAPPING_SECONDS
+    def refresh(self, max_age: float) -> None:
+        """While Redis is away, what it last said stands. Raises if it has never answered."""
+        if self._asked_at is None or (
+            not self._models.problem and time.monotonic() > self._asked_at + max_age
         ):
             try:
                 self._known, self._asked_at = self._models.progress(), time.monotonic()
             except UnavailableError:
-                if self._known is None:
+                if self._asked_at is None:
                     raise
+
+    def decoders(self) -> list[Decoder]:
+        self.refresh(_WRITE_AGE_SECONDS)
         started = {name: progress for name, progress in self._known.items() if progress.reading}
         mappings = [self._mapping(*arm) for arm in started.items()] or [_USUAL]
         return list(map(Decoder, mappings))

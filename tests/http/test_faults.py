@@ -73,10 +73,13 @@ def test_reads_outlast_kafka_and_all_recovers_after_kafka_and_redis(tmp_path):
         assert learned.keys() <= {(200, 1), (503, 0), (503, 1)}
 
 
-def test_a_redis_that_hangs_holds_up_no_probe(cli, redis_url, example_model):
+def test_a_redis_that_hangs_holds_up_no_probe_and_not_even_a_first_event(
+    cli, redis_url, example_model
+):
     with FaultProxy(int(redis_url.rpartition(":")[2].partition("/")[0])) as proxy:
         options = "--redis", f"redis://{proxy.address}?socket_timeout=600", "--model", example_model
         served = Served(cli, *options).wait_until_ready()
+        wait_until(lambda: served.metric("http_ready"))
         proxy.hold()
         with ExitStack() as stack:
             waiting = [stack.enter_context(closing(served.connect())) for _ in range(20)]
@@ -85,6 +88,7 @@ def test_a_redis_that_hangs_holds_up_no_probe(cli, redis_url, example_model):
             assert served.get("/healthz").status == 200
             assert {connection.getresponse().status for connection in waiting} == {503}
         wait_until(lambda: not served.ready())
+        assert served.post("/v1/events", {"user": "ada", "item": "tent", "type": "view"}).ok
         proxy.heal()
         assert served.wait_until_ready().get("/v1/recommend").items
 

@@ -64,11 +64,10 @@ class Console:
     def sample(self) -> None:
         """Extend the served models' curves, so that they reach back to this process's start."""
         with suppress(LivefactorsError):
-            if not self._models.problem:
-                known, arms = self._curves, self._models.served.arms()
-                self._curves = {name: known.get(name) or _Curve() for name in arms}
-                for name, curve in self._curves.items():
-                    curve.extend(self._measures(name))
+            known, arms = self._curves, self._models.served.arms()
+            self._curves = {name: known.get(name) or _Curve() for name in arms}
+            for name, curve in self._curves.items():
+                curve.extend(self._measures(name))
 
     def overview(self, query: schema.Query) -> dict[str, Any]:
         """What Redis alone can tell, which is quick."""
@@ -102,8 +101,8 @@ class Console:
             "items": [{"item": item, "title": title} for item, title in titles.items()],
         }
 
-    def _measures(self, name: str) -> dict[str, float]:
-        totals = self._models.store(name).head().globals[0]
+    def _measures(self, model: str) -> dict[str, float]:
+        totals = self._models.store(model).head().globals[0]
         counts = {name: int(totals[name]) for name in ("users", "items")}
         events = int(totals["ratings"] + totals["clicks"])
         return {"time": time.time(), "events": events, **counts, **summary(totals)}
