@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from livefactors import Recommender
+from tests.support.learning import LiveModel, events
 from tests.support.served import Served
 from tests.support.streams import Model, Watched
 
@@ -63,13 +64,14 @@ def test_find_filter_compare_and_follow_an_item(
     )
     expect(page.locator("#list li").first).to_contain_text(words)
 
-    for field, operator, value in (("genre", "is", "drama"), ("price", "lt", "30")):
+    filters = ("genre", "any", "drama"), ("genre", "not", "comedy"), ("price", "lt", "30")
+    for field, operator, value in filters:
         page.get_by_label("Filter field").fill(field)
         page.get_by_label("Filter operator").select_option(operator)
         page.get_by_label("Filter value").fill(value)
         page.get_by_role("button", name="Add filter").click()
     expect_list(page, python, python.recommend(USER, where={"genre": "drama", "price": {"lt": 30}}))
-    for _ in range(2):
+    for _ in filters:
         page.get_by_role("button", name="Remove the filter").first.click()
 
     page.get_by_label("Compare with").select_option(example_model)
@@ -81,6 +83,14 @@ def test_find_filter_compare_and_follow_an_item(
     page.get_by_role("link", name="item Scifi story 3", exact=True).click()
     expect_list(page, python, python.similar("scifi-3"))
     expect(page.get_by_role("link", name="https://shop.example/scifi-3")).to_be_visible()
+
+
+def test_a_model_with_no_ranking_has_a_list_though_no_reasons(page, served, redis_url, model):
+    LiveModel(redis_url, model, ranking=False).learn(events(400))
+    page.goto(f"{served.url}/#visitor")
+    page.get_by_label("Compare with").select_option(model)
+    with Recommender(redis_url, model) as other:
+        expect_list(page, other, other.recommend(), "#other-list")
 
 
 def test_by_keyboard_a_visitor_logs_in_and_clicks_and_teaches_nothing(page, keyed, python):

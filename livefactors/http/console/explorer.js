@@ -78,8 +78,13 @@ function fetchList(model) {
   const shared = { model, n: LIST_LENGTH, where: where(), fields: ["*"], placement: "console" };
   if (item != null) return post("v1/similar", { ...shared, item });
   const by = byId("by").value;
-  const asked = { user, by, explain: by === "interest", ...SHOWN[byId("show").value] };
-  return post("v1/recommend", { ...shared, ...asked, recent: clicks.map((entry) => entry.item) });
+  const recent = clicks.map((entry) => entry.item);
+  const asked = { ...shared, user, by, recent, ...SHOWN[byId("show").value] };
+  const list = (explain) => post("v1/recommend", { ...asked, explain });
+  // A --no-ranking model has lists, but refuses to explain them.
+  return list(by === "interest").catch((error) =>
+    error.status === 400 && by === "interest" ? list(false) : Promise.reject(error),
+  );
 }
 
 function drawList(column, list, rival, titles) {

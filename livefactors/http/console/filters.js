@@ -17,12 +17,10 @@ export function learnFields(entries) {
 export function where() {
   const conditions = new Map();
   for (const { field, operator, value } of filters) {
-    const before = conditions.get(field);
-    const bounds = Array.isArray(before) ? {} : before;
-    if (operator === "is") conditions.set(field, [...(before ?? []), value]);
-    else if (operator === "not") {
-      conditions.set(field, { ...bounds, not: [...(bounds?.not ?? []), value] });
-    } else conditions.set(field, { ...bounds, [operator]: value });
+    const before = conditions.get(field) ?? {};
+    const takesList = operator === "any" || operator === "not";
+    const operand = takesList ? [...(before[operator] ?? []), value] : value;
+    conditions.set(field, { ...before, [operator]: operand });
   }
   return conditions.size ? Object.fromEntries(conditions) : undefined;
 }
@@ -47,10 +45,8 @@ export function watchFilters(onChange) {
     const [field, operator, text] = ["field", "operator", "value"].map((id) => byId(id).value);
     const words = [field, byId("operator").selectedOptions[0].text, text];
     const added = { field, operator, value: typed(field, text), text: words.join(" ") };
-    // One field takes either values, any of which may hold, or operators, all of which must.
-    const fits = (other) => other.field !== field || (other.operator === "is") === (operator === "is");
     byId("value").value = "";
-    set([...filters.filter(fits), added]);
+    set([...filters, added]);
   });
 }
 
