@@ -113,13 +113,6 @@ def retired_items(store: Store) -> set[str]:
     return items
 
 
-def unavailable_items(store: Store) -> set[str]:
-    """Those that are unavailable, whether or not they are also retired by hand."""
-    with store.primary.client() as client:
-        notes = client.hscan_iter(store.keys.unavailable, count=_IDS_A_COMMAND)
-        return {item.decode() for item, reasons in notes if int(reasons) & _UNAVAILABLE}
-
-
 def hidden_items(store: Store) -> tuple[bytes | None, set[str]]:
     """All of them, and a version. Whatever changed during the read is logged after that version."""
     with store.primary.client() as client:

@@ -5,10 +5,10 @@ import pytest
 from livefactors.offline.export import export_model
 from livefactors.offline.import_ import import_model
 from livefactors.serving import Recommender
-from livefactors.store.retired import retired_items, set_retired, unavailable_items
+from livefactors.store.retired import retired_items, set_retired
 from livefactors.store.settings import StoreSettings
 from livefactors.store.store import Store
-from tests.support.catalogues import records, with_records
+from tests.support.catalogues import records, unavailable_items, with_records
 from tests.support.learning import LiveModel, events, learned
 
 

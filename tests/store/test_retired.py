@@ -9,6 +9,7 @@ from livefactors.serving import Recommender
 from livefactors.store import retired
 from livefactors.store.retired import add_availability, set_retired
 from livefactors.store.transaction import Transaction
+from tests.support.catalogues import unavailable_items
 from tests.support.learning import LiveModel, events
 from tests.support.redis_servers import client
 from tests.support.servers import RedisServer
@@ -40,7 +41,7 @@ def test_neither_kind_undoes_the_other(redis_url, model):
             stock(live, *((some, []) if hide else ([], some)))
             unavailable = unavailable.union(some) if hide else unavailable.difference(some)
         assert retired.retired_items(live.store) == by_hand
-        assert retired.unavailable_items(live.store) == unavailable
+        assert unavailable_items(live.store) == unavailable
         new_version, new_hidden = retired.hidden_items(live.store)
         assert new_hidden == by_hand | unavailable
         assert (new_version != version) == (new_hidden != hidden)
@@ -86,4 +87,4 @@ def test_availability_moves_with_its_commit_or_not_at_all(tmp_path):
         assert retired.hidden_items(live.store) == (None, set())
         client(server).config_set("maxmemory", 0)
         stock(live, many)
-        assert retired.unavailable_items(live.store) == set(many)
+        assert unavailable_items(live.store) == set(many)

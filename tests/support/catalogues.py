@@ -4,6 +4,7 @@ import numpy as np
 
 from livefactors.events.batch import Batch
 from livefactors.events.items import encode_fields
+from livefactors.store.retired import _UNAVAILABLE
 from livefactors_producer.synthetic import generate_catalogue
 
 
@@ -11,6 +12,13 @@ def records(*described, times=0.0):
     """A batch from (id, fields) pairs."""
     ids, fields = [item for item, _ in described], [encode_fields(one) for _, one in described]
     return Batch.of_items(ids, fields, times)
+
+
+def unavailable_items(store):
+    """Those that Redis notes as unavailable, whether or not they are also retired by hand."""
+    with store.primary.client() as client:
+        notes = client.hgetall(store.keys.unavailable)
+    return {item.decode() for item, reasons in notes.items() if int(reasons) & _UNAVAILABLE}
 
 
 def generated_catalogue(items=600):
