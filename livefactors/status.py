@@ -24,8 +24,8 @@ _PATIENCE_SECONDS = 3
 def read_status(store: Store, kafka: KafkaSettings, topics: Sequence[str]) -> dict[str, Any]:
     """`topics` counts only for a model that no worker has started on."""
     head = store.head()
-    shared, progress = head.globals[0], head.progress
-    counts = {name: int(shared[name]) for name in ("ratings", "clicks", "outliers")} | sizes(shared)
+    totals, progress, rejected = head.globals[0], head.progress, head.progress.rejected()
+    counts = {name: int(totals[name]) for name in ("ratings", "clicks", "outliers")} | sizes(totals)
     with store.primary.client() as client:
         last_commit = last_commit_time(client, store.keys)
     status: dict[str, Any] = {
@@ -33,12 +33,12 @@ def read_status(store: Store, kafka: KafkaSettings, topics: Sequence[str]) -> di
         "settings": msgspec.structs.asdict(head.meta.settings),
         "events": counts["ratings"] + counts["clicks"],
         **counts,
-        "rejected": sum(progress.rejected().values()),
-        "rejected_by_reason": progress.rejected(),
+        "rejected": sum(rejected.values()),
+        "rejected_by_reason": rejected,
         "passed_over": progress.passed_over(),
-        **summary(shared),
+        **summary(totals),
         "memory": memory_by_part(store),
-        "expiry_clock": float(shared["expiry_clock"]) or None,
+        "expiry_clock": float(totals["expiry_clock"]) or None,
         "last_commit": last_commit,
         "lag": None,
         "partitions": [],
@@ -100,8 +100,9 @@ def unread_topic(name: str) -> str:
 def paused_topic(name: str) -> str:
     return (
         f"Topic {name!r} is paused after {PAUSE_AFTER_REJECTS:,} bad records in a row, until a "
-        "good one follows (see `livefactors rejected`). Start the worker with --fields, --types "
-        "or --click-topic to read them again, or with --skip-rejects to pass over them."
+        "good one follows (see `livefactors rejected`). Start the worker with other --fields, "
+        "--types, --click-topic or --schema-registry to read them again, or with --skip-rejects "
+        "to pass over them."
     )
 
 
@@ -127,17 +128,21 @@ def _snapshot(cluster: Topics, progress: Progress, names: Sequence[str]) -> Topi
 
 
 def _waiting(
-    store: Store, offsets: dict[Partition, int], progress: Progress, now: TopicSnapshot, run: bool
+    store: Store,
+    offsets: dict[Partition, int],
+    progress: Progress,
+    now: TopicSnapshot,
+    has_workers: bool,
 ) -> list[str]:
-    """Why records wait. Where workers `run`, they get a moment to learn some."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS * run
+    """Why records wait. Any workers get a moment to learn some first."""
+    deadline = time.monotonic() + (_PATIENCE_SECONDS if has_workers else 0)
     while (stalled := stalls(offsets, progress, now)) and time.monotonic() < deadline:
         time.sleep(0.05)
         progress = store.head().progress
     unexplained = (
         f"Records wait, and none was learned in {_PATIENCE_SECONDS} s. See the learning "
         "worker's log or its /readyz."
-        if run
+        if has_workers
         else "Records wait, and no worker is running. Start one with `livefactors worker`."
     )
     return list(dict.fromkeys(cause or unexplained for cause in stalled.values()))

@@ -93,13 +93,11 @@ class Endpoint:
         takes = self._operation.takes
         if scope["method"] != "POST":
             given = _from_query_string(scope["query_string"]) | scope["path_params"]
-            query = msgspec.convert(given, takes, strict=False)
-        elif scope["query_string"]:
+            return msgspec.convert(given, takes, strict=False)
+        if scope["query_string"]:
             raise RequestError(400, "A POST takes its arguments in its body, and none in its URL.")
-        else:
-            body = await _body(Request(scope, receive), headers)
-            query = body if takes is bytes else msgspec.json.decode(body, type=takes)
-        return query
+        body = await _body(Request(scope, receive), headers)
+        return body if takes is bytes else msgspec.json.decode(body, type=takes)
 
     def _names_other_model(self, query: Any) -> bool:
         return getattr(query, "model", None) not in (None, self._models.name)

@@ -84,7 +84,8 @@ def serve(config: ServerConfig, announce: Callable[[str], None]) -> None:
         announce(f"http://{f'[{host}]' if ':' in host else host}:{port}")
         if settings.processes == 1:
             return server.run([listener])
-        with TemporaryDirectory(prefix="livefactors-serve-") as os.environ[SHARED_FOLDER]:
+        with TemporaryDirectory(prefix="livefactors-serve-") as folder:
+            os.environ[SHARED_FOLDER] = folder  # which the new processes inherit
             return Multiprocess(options, sockets=[listener]).run()
 
 

@@ -7,7 +7,6 @@ for the last of them.
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import product
 from typing import Any, NamedTuple
 
 import msgspec
@@ -61,29 +60,34 @@ def copy_model(store: Store, meta: Meta, take_users: TakeUsers) -> Copy:
     rows = RowFormat(meta.settings)
     with _watching(store) as touched:
 
-        def copy(ids: list[str], kinds: tuple[bool, ...] = (False, True)) -> None:
-            """Commits do not say whether an id that they touch is a user's or a visitor's."""
-            for visitors, at in product(kinds, range(0, len(ids), _USERS_A_READ)):
+        def copy(ids: list[str], *, visitors: bool) -> None:
+            for at in range(0, len(ids), _USERS_A_READ):
                 some = ids[at : at + _USERS_A_READ]
                 users = store.users(some, rows, visitors)
                 touched.renew()
                 take_users(some, users)
 
+        def copy_touched() -> int:
+            """Commits do not say whether an id that they touch is a user's or a visitor's."""
+            ids = touched.take()
+            copy(ids, visitors=False)
+            copy(ids, visitors=True)
+            return len(ids)
+
         for visitors in (False, True):
             for ids in store.user_ids(visitors=visitors):
-                copy(ids, (visitors,))
+                copy(ids, visitors=visitors)
                 touched.renew()
         items, fields = _all_items(store, meta), _Fields(store, touched.renew)
         fields.follow(items)
         for _ in range(_CATCH_UPS):
-            copy(ids := touched.take())
-            if len(ids) < _USERS_A_READ:
+            if copy_touched() < _USERS_A_READ:
                 break
 
         while True:
             with holding(store):
                 head = store.head()
-                copy(touched.take())
+                copy_touched()
                 late = follow.items_since(store, rows, items.token, items.new_ids)
                 items = _joined(items, late) if late else _all_items(store, meta)
                 fields.follow(items)
@@ -144,6 +148,7 @@ class _Touched:
         return self._client.eval(script, 1, self._store.keys.touched, self._owner, _LEASE_SECONDS)
 
     def renew(self) -> None:
+        """Extend the list's lease, and move what it holds into memory."""
         if (entries := self.run(_DRAIN)) is None:
             raise _lost(self._store)
         for entry in entries:

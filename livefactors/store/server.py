@@ -22,7 +22,7 @@ class Memory(NamedTuple):
 
 
 def check_memory(primary: RedisPrimary) -> Memory | None:
-    """Refuse a Redis that would evict. No key of a model expires, so volatile-* is safe."""
+    """Refuse a Redis that would evict. Nothing that is learned has a TTL, so volatile-* is safe."""
     # Managed Redis hides CONFIG, but seldom INFO.
     with primary.client() as client, suppress(exceptions.ResponseError):
         info = client.info("memory")
