@@ -6,7 +6,7 @@ from livefactors import EventProducer, Recommender
 from livefactors.cli.main import livefactors
 from livefactors.errors import LivefactorsError
 from livefactors.events.batch import VISITOR, Batch
-from livefactors.store import switching
+from livefactors.store import durability, switching
 from livefactors.store.forgetting import forget
 from livefactors.store.forgotten import TopicEnds
 from livefactors.store.progress import Position, Progress, TopicProgress
@@ -20,6 +20,7 @@ def run(redis_url, model, capsys, monkeypatch):
     monkeypatch.setenv("LIVEFACTORS_REDIS", redis_url)
     monkeypatch.setenv("LIVEFACTORS_MODEL", model)
     monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr(durability, "_wait", lambda _: None)  # a second for each arm's disk sync
 
     def command(*arguments):
         livefactors([*map(str, arguments), "--json"], standalone_mode=False)
