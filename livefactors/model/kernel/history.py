@@ -17,7 +17,7 @@ LONGEST = HISTORY_LIMIT + 256
 """Old entries are dropped in bulk, when a history reaches this length."""
 ROOM = 4 * LONGEST
 """The most unused entries that one event can take: at a login, a history may double many times."""
-_BLOCK = 128
+_BLOCK = 256
 
 
 @inlined
@@ -82,14 +82,12 @@ def _move(model: Model, target: int, source: int, count: int) -> None:
 @inlined
 def _find(entries: Array, start: int, end: int, item: int) -> int:
     """The item's position, or -1. A block is searched with no branch, and so with SIMD."""
-    while end - start > _BLOCK:
-        matches = int32(0)
-        for at in range(uint64(end - _BLOCK), uint64(end)):
-            matches = int32(matches + (entries[at].item == int32(item)))
-        if matches:
-            break
-        end -= _BLOCK
-    for position in range(end - 1, start - 1, -1):
-        if entries[position].item == item:
-            return position
+    while end > start:
+        first, found = max(end - _BLOCK, start), int32(0)
+        for at in range(uint64(end - first)):
+            is_match = entries[uint64(first) + at].item == int32(item)
+            found = max(found, int32(at + uint64(1)) if is_match else int32(0))
+        if found:
+            return first + found - 1  # type: ignore[return-value]
+        end = first
     return -1

@@ -4,9 +4,10 @@ An item has a fixed number of slots. A new pair takes the weakest if it outweigh
 wears it down, so frequent pairs stay and chance ones displace each other.
 """
 
-from numpy import int32
+from numpy import int32, uint32, uint64
 
 from livefactors.jit import Array, Row, inlined
+from livefactors.model.kernel.vectors import Vector, as_vector
 from livefactors.model.rows import DISLIKED, NEIGHBOURS, NEIGHBOURS_PART, REPEATS
 
 PAIRED_ITEMS = 4  # a pick is paired with this many of the user's items before it
@@ -31,29 +32,28 @@ def learn(items: Array, changed: Array, history: Array, usages: Array) -> None:
 
 
 @inlined
-def total_weight(item: Row) -> int:
-    weight = int32(0)
-    for slot in range(NEIGHBOURS):
-        weight = int32(weight + item.before[slot] + item.after[slot])
-    return int(weight)
+def weights(item: Row) -> Vector:
+    """Each slot's, both ways together."""
+    return as_vector(item.before) + as_vector(item.after)
 
 
 @inlined
 def _pair(item: Row, other: int, before: int, after: int) -> None:
-    # One pass with no branch, and so with SIMD. `weakest` holds a weight above a slot.
-    found, weakest = int32(0), int32(2**31 - 1)
+    # One pass with no branch, and so with SIMD. It finds the other's slot, or else the weakest.
+    least = int32(2**31 - 1)
     for at in range(NEIGHBOURS):
-        found = max(found, int32(int32(at + 1) * (item.neighbours[at] == int32(other + 1))))
-        weakest = min(weakest, int32(int32(item.before[at] + item.after[at]) * NEIGHBOURS + at))
-    held, slot = divmod(weakest, NEIGHBOURS)
-    if found:
-        item.before[found - 1] += before
-        item.after[found - 1] += after
+        weight = int32(item.before[at] + item.after[at])
+        weight = int32(-1) if item.neighbours[at] == int32(other + 1) else weight
+        least = min(least, int32(weight * NEIGHBOURS + at))
+    held, slot = least // NEIGHBOURS, uint64(least % NEIGHBOURS)
+    if held < 0:
+        item.before[slot] += before
+        item.after[slot] += after
     elif before + after >= held:
         item.neighbours[slot], item.before[slot], item.after[slot] = other + 1, before, after
     else:
         kept = held - before - after
-        item.before[slot] = item.before[slot] * kept // held
+        item.before[slot] = uint32(item.before[slot] * kept) // uint32(held)
         item.after[slot] = kept - item.before[slot]
     item.pairs += 1
     if item.pairs >= HALVING_PAIRS:

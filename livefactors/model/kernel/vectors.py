@@ -64,8 +64,11 @@ def _lanes(context, builder, value, kind, size):
     """A vector as it is, or a number repeated in every lane."""
     if isinstance(kind, _Vector):
         return value
-    number = context.cast(builder, value, kind, types.float32)
-    empty = ir.VectorType(_FLOAT, size)(ir.Undefined)
+    return _repeated(builder, context.cast(builder, value, kind, types.float32), size)
+
+
+def _repeated(builder, number, size):
+    empty = ir.VectorType(number.type, size)(ir.Undefined)
     first = builder.insert_element(empty, number, cgutils.int32_t(0))
     return builder.shuffle_vector(first, empty, ir.VectorType(cgutils.int32_t, size)(None))
 
@@ -134,9 +137,42 @@ def _lane(_, vector, position):
 @intrinsic
 def _with_lane(_, vector, position, value):
     def emit(context, builder, signature, arguments):
-        return builder.insert_element(arguments[0], arguments[2], arguments[1])
+        # An insertion at a position that is not constant would go through memory, and stall.
+        whole = ir.VectorType(cgutils.int32_t, vector.size)
+        chosen = _repeated(builder, builder.trunc(arguments[1], cgutils.int32_t), vector.size)
+        is_chosen = builder.icmp_signed("==", chosen, whole(list(range(vector.size))))
+        return builder.select(is_chosen, _repeated(builder, arguments[2], vector.size), arguments[0])
 
     return vector(vector, types.intp, types.float32), emit
+
+
+@intrinsic
+def _as_vector(_, field):
+    def emit(context, builder, signature, arguments):
+        data = context.make_array(field)(context, builder, arguments[0]).data
+        whole = ir.VectorType(context.get_data_type(field.dtype), field.nitems)
+        numbers = builder.load(builder.bitcast(data, whole.as_pointer()), align=1)
+        return builder.uitofp(numbers, ir.VectorType(_FLOAT, field.nitems))
+
+    return _Vector(field.nitems)(field), emit
+
+
+@intrinsic
+def _looked_up(_, table, field):
+    def emit(context, builder, signature, arguments):
+        rows, keys = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+        last = builder.sub(rows.nitems, rows.nitems.type(1))
+        found = ir.VectorType(context.get_data_type(table.dtype), field.nitems)(ir.Undefined)
+        for at in map(cgutils.int32_t, range(field.nitems)):
+            key = builder.zext(builder.load(builder.gep(keys.data, [at]), align=1), last.type)
+            key = builder.select(builder.icmp_unsigned("<", key, last), key, last)
+            found = builder.insert_element(found, builder.load(builder.gep(rows.data, [key])), at)
+        return builder.sitofp(found, ir.VectorType(_FLOAT, field.nitems))
+
+    return _Vector(field.nitems)(table, field), emit
 
 
 @intrinsic
@@ -196,8 +232,7 @@ def _noise(_, like, seed):
     def emit(context, builder, signature, arguments):
         whole = ir.VectorType(cgutils.int32_t, like.size)
         floats = arguments[0].type
-        seeds = builder.bitcast(arguments[1], _FLOAT)
-        bits = builder.bitcast(_lanes(context, builder, seeds, types.float32, like.size), whole)
+        bits = _repeated(builder, arguments[1], like.size)
         bits = builder.add(bits, whole([n * 0x9E3779B9 % 2**31 for n in range(like.size)]))
         for multiplier in (0x7FEB352D, 0x21F0AAAD, 0x735A2D97):
             bits = builder.mul(builder.xor(bits, builder.lshr(bits, whole(16))), whole(multiplier))
@@ -215,6 +250,10 @@ filled: Callable[[Vector, float], Vector] = _lanewise(lambda builder, like, valu
 total: Callable[[Vector], float] = _total
 lane: Callable[[Vector, int], float] = _lane
 with_lane: Callable[[Vector, int, float], Vector] = _with_lane
+as_vector: Callable[[Array], Vector] = _as_vector
+"""A row's field of unsigned whole numbers."""
+looked_up: Callable[[Array, Array], Vector] = _looked_up
+"""`looked_up(table, field)` is `table[field]`, of whole numbers. Past its end stands its last."""
 exp: Callable[[Vector], Vector] = _exp
 """Good to float32's precision, from -40 to 80. Anything lower counts as -40."""
 log: Callable[[Vector], Vector] = _log

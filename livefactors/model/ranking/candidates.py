@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 
+from numpy import int64, uint64
+
 from livefactors.jit import Array, Row, inlined
 from livefactors.model.kernel import intrinsics
 from livefactors.model.kernel.trending import chance
@@ -13,11 +15,10 @@ from livefactors.model.ranking.context import (
     entry,
     is_eligible,
     known,
-    passes_masks,
     tag_key,
     tag_overlap,
 )
-from livefactors.model.ranking.tables import TAG_MEMBERS, Query, RankingModel, Workspace
+from livefactors.model.ranking.tables import POOL, TAG_MEMBERS, Query, RankingModel, Workspace
 from livefactors.model.rows import REPEATS
 
 FROM_NEIGHBOURS = 64  # how many candidates each source gives, at most
@@ -25,8 +26,7 @@ FROM_FIRST_STAGE = 64
 FROM_TAGS = 24
 FROM_OWN = 24  # this many of the user's latest items, and as many again of their most repeated
 BEST_TAGS = 6  # how many of the user's tags are searched for items
-AHEAD = 8  # how many rows ahead a scan of some items prefetches,
-FAR_AHEAD = 32  # and a scan of all, of which a filter may pass few
+AHEAD = 16  # how many rows ahead a scan prefetches
 
 Scorer = Callable[[RankingModel, Workspace, Row, int], float]
 
@@ -83,22 +83,20 @@ def scanner(
     ) -> None:
         heap.clear(best)
         count = len(model.items) if everything else len(numbers)
-        for at in range(count if len(best) else 0):
-            if not everything and at + AHEAD < count:
-                prefetch(model.items, numbers[at + AHEAD])
-            elif at + FAR_AHEAD < count and passes_masks(query, at + FAR_AHEAD):
-                prefetch(model.items, at + FAR_AHEAD)
-            number = at if everything else numbers[at]
-            if passes_masks(query, number):
-                its_score = score(model, work, item_at(model, number), number)
-                packed = heap.pack(its_score, number)
-                if (
-                    packed > best[0]
-                    and its_score > -math.inf
-                    and is_eligible(work, query, number)
-                    and not known(work, number).candidate
-                ):
-                    heap.replace_worst(best, packed)
+        # A pass for each step, and so no branch that would wait for a score.
+        for first in range(0, count if len(best) else 0, POOL):
+            block, size = work.block, uint64(0)
+            for at in range(uint64(first), uint64(min(first + POOL, count))):
+                number = block[size] = int64(at) if everything else numbers[at]
+                size += uint64(_is_open(work, query, number))
+            block = block[:size]
+            for number in block[:AHEAD]:
+                prefetch(model.items, number)
+            for at in range(size):
+                prefetch(model.items, block[min(at + uint64(AHEAD), size - uint64(1))])
+                its_score = score(model, work, item_at(model, block[at]), block[at])
+                block[at] = heap.pack(its_score, block[at]) if its_score > -math.inf else heap.EMPTY
+            heap.offer_all(best, block)
 
     return scan
 
@@ -133,8 +131,13 @@ def list_visited(work: Workspace) -> int:
 
 
 @inlined
+def _is_open(work: Workspace, query: Query, number: int) -> bool:
+    return is_eligible(work, query, number) & (known(work, number).candidate == 0)  # type: ignore[no-any-return]
+
+
+@inlined
 def _is_fresh(work: Workspace, query: Query, found: Row) -> bool:
-    return not found.position and not found.candidate and is_eligible(work, query, found.key)
+    return (found.position == 0) & _is_open(work, query, found.key)  # type: ignore[no-any-return]
 
 
 @inlined
@@ -146,14 +149,13 @@ def _add_all(work: Workspace, best: Array) -> None:
 
 @inlined
 def _add_neighbours(work: Workspace, query: Query) -> None:
-    context, best = work.context[0], work.heap[:FROM_NEIGHBOURS]
-    heap.clear(best)
+    context, best, size = work.context[0], work.heap[:FROM_NEIGHBOURS], uint64(0)
     for found in work.evidence[1 : context.entries + 1]:
         strength = affinity(context, found) + found.second_hop
-        if found.key >= 0 and strength > 0:
-            packed = heap.pack(strength, found.key)
-            if packed > best[0] and _is_fresh(work, query, found):
-                heap.replace_worst(best, packed)
+        work.block[size] = heap.pack(strength, found.key)
+        size += uint64(found.key >= 0 and (strength > 0) & _is_fresh(work, query, found))
+    heap.clear(best)
+    heap.offer_all(best, work.block[:size])
     _add_all(work, best)
 
 

@@ -9,7 +9,8 @@ from numpy import float32, uint64
 
 from livefactors.jit import Array, Row, inlined
 from livefactors.model.kernel.intrinsics import clear
-from livefactors.model.kernel.neighbours import UNIT, total_weight
+from livefactors.model.kernel.neighbours import UNIT, weights
+from livefactors.model.kernel.vectors import total
 from livefactors.model.ranking import heap
 from livefactors.model.ranking.tables import CONTEXT_ITEMS, TAG_SLOTS, Query, Workspace
 from livefactors.model.rows import DISLIKED, NEIGHBOURS, PURCHASED, REPEATS
@@ -60,27 +61,27 @@ def begin(work: Workspace, query: Query, items: int) -> None:
         if 0 <= query.history[at].item < items:  # a reader's history may be newer than its items
             own = entry(work, query.history[at].item)
             own.position, own.usage = len(query.history) - at, query.usages[at]
-            own.recency = 1 / own.position
         context.repeats += query.usages[at] & REPEATS
+    context.own_entries = context.entries
     for number in query.barred:
         entry(work, number).barred = True
 
 
 @inlined
 def is_eligible(work: Workspace, query: Query, number: int) -> bool:
-    if not passes_masks(query, number):
-        return False
+    """With `&` and `|`, since branches on what a user has had would be hard to predict."""
     request, found = work.request[0], known(work, number)
     is_bought = found.usage & PURCHASED != 0
-    is_wanted = request.bought == 0 or is_bought == (request.bought > 0)
-    return is_wanted and not found.barred and (request.include_seen or not found.position)
+    is_wanted = (request.bought == 0) | (is_bought == (request.bought > 0))
+    is_wanted &= request.include_seen | (found.position == 0)
+    return is_wanted & (not found.barred) & _passes_masks(query, number)  # type: ignore[no-any-return]
 
 
 @inlined
-def passes_masks(query: Query, number: int) -> bool:
-    if 0 <= number < len(query.hidden) and query.hidden[number]:
-        return False
-    return not 0 <= number < len(query.allowed) or bool(query.allowed[number])
+def _passes_masks(query: Query, number: int) -> bool:
+    at = uint64(number)  # -1 is then past every mask's end
+    is_hidden = at < uint64(len(query.hidden)) and query.hidden[at]
+    return (not is_hidden) & (at >= uint64(len(query.allowed)) or query.allowed[at])  # type: ignore[no-any-return]
 
 
 @inlined
@@ -118,7 +119,7 @@ def gather(work: Workspace, query: Query, items: Array, tag_index: Array) -> Non
 @inlined
 def unit_share(item: Row) -> float:
     """The share of an item's neighbours that a stored weight of 1 stands for."""
-    return 1 / (total_weight(item) + UNIT * PRIOR_PAIRS)
+    return 1 / (total(weights(item)) + UNIT * PRIOR_PAIRS)
 
 
 @inlined
@@ -176,11 +177,12 @@ def _add_tags(
 
 @inlined
 def _add_second_hop(work: Workspace, items: Array) -> None:
-    context, best = work.context[0], work.heap[:HOP_ITEMS]
+    context, best, size = work.context[0], work.heap[:HOP_ITEMS], uint64(0)
+    for found in work.evidence[context.own_entries + 1 : context.entries + 1]:
+        work.block[size] = heap.pack(affinity(context, found), found.key)
+        size += uint64((found.key >= 0) & (found.share_all > 0))
     heap.clear(best)
-    for found in work.evidence[1 : context.entries + 1]:
-        if found.key >= 0 and found.share_all > 0 and not found.position:
-            heap.offer(best, affinity(context, found), found.key)
+    heap.offer_all(best, work.block[:size])
     for packed in best:
         if heap.is_filled(packed):
             item = items[heap.number_of(packed)]

@@ -7,15 +7,18 @@ import math
 
 from numpy import float32
 
-from livefactors.jit import Row, inlined
+from livefactors.jit import Array, Row, inlined
 from livefactors.model.kernel.intrinsics import prefetch
+from livefactors.model.kernel.neighbours import weights
 from livefactors.model.kernel.trending import chance, faded_counts
 from livefactors.model.kernel.vectors import (
     Vector,
     filled,
     lane,
     log,
+    looked_up,
     maximum,
+    minimum,
     total,
     with_lane,
     with_vectors,
@@ -29,15 +32,15 @@ from livefactors.model.ranking.context import (
     tag_overlap,
     unit_share,
 )
-from livefactors.model.ranking.tables import VISIT_GAP, Query, RankingModel, Workspace
-from livefactors.model.rows import DISLIKED, HORIZONS, NEIGHBOURS, REPEATS
+from livefactors.model.ranking.tables import TAG_SLOTS, VISIT_GAP, Query, RankingModel, Workspace
+from livefactors.model.rows import DISLIKED, HORIZONS, REPEATS
 
 SCALE = 0.5  # of the logs, and of the two parts of the first stage's score
 REPEATS_SCALE = 3.0  # so that the ranker can soon leave its first guess at their weight
 USUAL_LOG_CHANCE = -6.0  # the `trend` feature is measured from here
 RECENT_ITEMS = 8  # how many of the user's latest items their mean traits are taken over
 RETURNING_INTEREST = 0.25  # the weight of a returning user's interest in choosing candidates
-AHEAD = 3  # how many candidates ahead rows are prefetched
+AHEAD = 6  # how many candidates ahead rows are prefetched
 _LONGEST_HORIZON = len(HORIZONS) - 1
 _USERS, _AGE, _BIAS, _CHANCE = range(4)
 
@@ -47,7 +50,7 @@ def describe_user(model: RankingModel, work: Workspace, query: Query) -> None:
     globals_, context = with_vectors(model.globals)[0], with_vectors(work.context)[0]
     context.last = context.second = mean = filled(context.mean, 0.0)
     context.last_traits = traits = filled(context.last_traits, 0.0)
-    depth, weight, weights = 0, 1.0, 1e-6
+    depth, weight, summed = 0, 1.0, 1e-6
     for at in positions(query):
         if is_in_context(query, model.items, at):
             item = item_at(model, query.history[at].item)
@@ -59,9 +62,9 @@ def describe_user(model: RankingModel, work: Workspace, query: Query) -> None:
                 context.second = direction
             if depth < RECENT_ITEMS:
                 traits += weight * _traits(globals_, item, traits)
-                weights, weight = weights + weight, weight * RECENT_FADE
+                summed, weight = summed + weight, weight * RECENT_FADE
             depth += 1
-    context.mean, context.mean_traits = direction_of(mean), traits * (1 / weights)
+    context.mean, context.mean_traits = direction_of(mean), traits * (1 / summed)
     context.has_items = depth > 0
     # Someone who comes back follows their whole history more than its last few items.
     request = with_vectors(work.request)[0]
@@ -72,28 +75,42 @@ def describe_user(model: RankingModel, work: Workspace, query: Query) -> None:
 
 
 @inlined
-def describe_all(model: RankingModel, work: Workspace) -> None:
-    rows = with_vectors(work.candidates)[: work.context[0].candidates]
+def describe(model: RankingModel, work: Workspace, candidates: Array) -> None:
+    """Fill in the features of candidates from their numbers.
+
+    It takes a few short passes, in which the processor can overlap one candidate with the next.
+    """
+    rows = with_vectors(candidates)
     for at in range(len(rows)):
         prefetch(model.items, rows[min(at + AHEAD, len(rows) - 1)].number)
-        describe(model, work, rows[at])
+        _count(model, work, rows[at])
+    for row in rows:
+        _count_own_neighbours(model, work, row)
+    for row in rows:
+        row.counts = SCALE * log(maximum(row.counts, 0.0) + 1.0)
+    for row in rows:
+        _add_plain_features(model, work, row)
 
 
 @inlined
-def describe(model: RankingModel, work: Workspace, row: Row) -> None:
-    """Fill in the features of a candidate, seen `with_vectors`, from its number."""
-    globals_, context = with_vectors(model.globals)[0], with_vectors(work.context)[0]
+def _count(model: RankingModel, work: Workspace, row: Row) -> None:
+    globals_, context = with_vectors(model.globals)[0], work.context[0]
     item, found = item_at(model, row.number), known(work, row.number)
     # Before anything is written, so that the compiler works out the item's fading only once.
-    its_chance, traits = chance(globals_, item), _traits(globals_, item, context.last_traits)
+    its_chance = chance(globals_, item)
     _count_item(globals_, item, row)
-    _count_neighbours(model, work, item, found, its_chance, row)
+    _count_neighbours(context, found, its_chance, row)
     _count_repeats(context, found, row)
     last, recent, whole = tag_overlap(work, item)
     row.tags_last, row.tags_recent, row.tags_all = 100 * last, 100 * recent, 100 * whole
     row.idle, row.history_length = work.request[0].idle / 600, context.history_length
-    row.counts = SCALE * log(maximum(row.counts, 0.0) + 1.0)
 
+
+@inlined
+def _add_plain_features(model: RankingModel, work: Workspace, row: Row) -> None:
+    globals_, context = with_vectors(model.globals)[0], with_vectors(work.context)[0]
+    item, found = item_at(model, row.number), known(work, row.number)
+    traits = _traits(globals_, item, context.last_traits)
     row.match = SCALE * total(with_vectors(work.request)[0].vector * item.interest)
     _compare(globals_, context, item, traits, row)
     row.is_own, row.is_last = found.position > 0, found.position == 1
@@ -115,23 +132,25 @@ def _count_item(globals_: Row, item: Row, row: Row) -> None:
 
 
 @inlined
-def _count_neighbours(
-    model: RankingModel, work: Workspace, item: Row, found: Row, its_chance: float, row: Row
-) -> None:
-    context, count = work.context[0], len(model.items)
+def _count_neighbours(context: Row, found: Row, its_chance: float, row: Row) -> None:
     recent, whole = found.share_recent * context.recent_weight, found.share_all * context.all_weight
     row.after_last, row.before_last = found.after_last, found.before_last
     row.after_recent, row.before_recent = found.after_recent, found.before_recent
     row.share_last, row.share_recent = 100 * found.share_last, 100 * recent
     row.share_all, row.second_hop = 300 * whole, 300 * found.second_hop
     row.lift_recent, row.lift_all = 0.1 * recent / its_chance, 0.1 * whole / its_chance
-    own = latest = float32(0)
-    for slot in range(NEIGHBOURS):
-        recency = known(work, min(max(item.neighbours[slot], 0), count) - 1).recency
-        weight = float32(item.after[slot] + item.before[slot])
-        own, latest = own + weight * float32(recency > 0), latest + weight * recency
+
+
+@inlined
+def _count_own_neighbours(model: RankingModel, work: Workspace, row: Row) -> None:
+    context, item = work.context[0], item_at(model, row.number)
+    # The history's entries come first in `evidence`, so a place there gives the position too.
+    places = looked_up(work.places[TAG_SLOTS - 1 : TAG_SLOTS + len(model.items)], item.neighbours)
+    ages = context.own_entries + 1 - places
+    own = weights(item) * maximum(minimum(minimum(places, ages), 1.0), 0.0)
     scale = 30 * unit_share(item)
-    row.own_neighbours, row.own_neighbours_recent = scale * own, scale * latest
+    row.own_neighbours = scale * total(own)
+    row.own_neighbours_recent = scale * total(own / maximum(ages, 1.0))
 
 
 @inlined

@@ -7,13 +7,13 @@ from numpy import float32, int32, int64, uint64
 
 from livefactors.jit import Array, inlined
 
-_EMPTY = -(2**63)
+EMPTY = -(2**63)
 
 
 @inlined
 def clear(heap: Array) -> None:
     for at in range(len(heap)):
-        heap[at] = _EMPTY
+        heap[at] = EMPTY
 
 
 @inlined
@@ -35,7 +35,7 @@ def score_of(packed: int) -> float:
 
 @inlined
 def is_filled(packed: int) -> bool:
-    return packed != _EMPTY
+    return packed != EMPTY
 
 
 @inlined
@@ -56,6 +56,38 @@ def offer(heap: Array, score: float, number: int) -> None:
     packed = pack(score, number)
     if packed > heap[0]:
         replace_worst(heap, packed)
+
+
+@inlined
+def offer_all(heap: Array, packed: Array) -> None:
+    """As `offer` does for each, but without those that later ones would push out again.
+
+    `packed` is overwritten.
+    """
+    bar, kept = _bar(packed, len(heap), heap[0]), uint64(0)
+    for one in packed:
+        packed[kept] = one
+        kept += uint64(one > bar)
+    for one in packed[:kept]:
+        if one > heap[0]:
+            replace_worst(heap, one)
+
+
+@inlined
+def _bar(packed: Array, count: int, least: int) -> int:
+    """What the best `count` and few others exceed, by bisection. Each pass is SIMD code."""
+    lowest, highest = 2**63 - 1, EMPTY
+    for at in range(uint64(len(packed))):
+        lowest, highest = min(lowest, packed[at]), max(highest, packed[at])
+    bar = trial = least
+    while True:
+        above = 0
+        for at in range(uint64(len(packed))):
+            above += packed[at] > trial
+        bar, highest = (trial, highest) if above >= count else (bar, trial)
+        trial = (max(bar, lowest) >> 1) + (highest >> 1)
+        if count <= above <= count + count // 8 or not bar < trial < highest:
+            return bar
 
 
 @inlined

@@ -61,12 +61,11 @@ def new_ranker(seed: int) -> RowArray:
 def score(layers: Array, candidates: Array, at: int, served: bool) -> float:
     """Score one candidate from its features, and keep its activations."""
     values, row, rows = candidates[at].values, with_vectors(candidates)[at], with_vectors(layers)
-    # Two sums, so that each multiplication need not wait for the last.
-    even = odd = zeros = filled(row.units, 0.0)
-    for n in range(0, FEATURES, 2):
-        even += values[n] * _weights(rows[n], served)
-        odd += values[n + 1] * _weights(rows[n + 1], served)
-    sums = even + odd
+    # Four sums take turns, so that each multiplication need not wait for the last.
+    a = b = c = d = zeros = filled(row.units, 0.0)
+    for n in range(FEATURES):
+        a, b, c, d = b, c, d, a + values[n] * _weights(rows[n], served)
+    sums = (a + b) + (c + d)
     units = with_lane(maximum(sums, zeros), _LINEAR, lane(sums, _LINEAR))
     row.units = with_lane(units, _RETURNING, lane(sums, _RETURNING) * row.is_returning)
     row.score = total(row.units * _weights(rows[_OUTPUT], served))

@@ -45,9 +45,8 @@ def room(work: Workspace) -> int:
 
 @inlined
 def _ranker_score(model: RankingModel, work: Workspace, item: Row, number: int) -> float:
-    row = with_vectors(work.candidates)[MOST_CANDIDATES]
-    row.number = number
-    features.describe(model, work, row)
+    work.candidates[MOST_CANDIDATES].number = number
+    features.describe(model, work, work.candidates[MOST_CANDIDATES:])
     return network.score(model.layers, work.candidates, MOST_CANDIDATES, True)
 
 
@@ -94,7 +93,7 @@ def by_ranker(model: RankingModel, work: Workspace, query: Query) -> int:
     candidates.choose(model, work, query, True)
     best = work.heap[: min(work.request[0].length, state.candidates)]
     heap.clear(best)
-    features.describe_all(model, work)
+    features.describe(model, work, work.candidates[: state.candidates])
     for at in range(state.candidates):
         score = network.score(model.layers, work.candidates, at, True)
         heap.offer(best, score, work.candidates[at].number)

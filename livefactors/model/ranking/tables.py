@@ -99,7 +99,6 @@ EVIDENCE = np.dtype(
     [
         ("key", "i4"),  # an item's number, or -1 - tag
         ("position", "i4"),  # in the user's history, from 1 for the latest; 0 if it is not theirs
-        ("recency", "f4"),  # 1 / position, or 0
         ("usage", "u2"),  # of that history entry
         ("barred", "?"),  # the request excludes it
         ("visited", "?"),  # it is one of the newest items of the user's tags
@@ -185,6 +184,8 @@ class Workspace(NamedTuple):
     evidence: Array
     visited: Array
     candidates: Array
+    block: Array
+    """Scored items on their way into `heap`."""
     heap: Array
     gradients: Array
     numbers: Array
@@ -203,6 +204,7 @@ class Workspace(NamedTuple):
             np.zeros(entries, EVIDENCE),
             np.zeros(entries, np.int32),
             np.zeros(MOST_CANDIDATES + 1, CANDIDATE),
+            np.zeros(entries, np.int64),
             np.zeros(length, np.int64),
             np.zeros(FEATURES + 1, LAYER),
             np.zeros(length, np.int32),
@@ -246,7 +248,8 @@ def _context(factors: int) -> np.dtype[np.void]:
             # Set by `context.begin` and `gather`.
             ("last_item", "i8"),  # the number of the user's last item, or -1
             ("entries", "i8"),  # how much of `evidence` is in use
-            ("candidates", "i8"),  # and of `candidates`
+            ("own_entries", "i8"),  # how much of that, at its start, is the history, in order
+            ("candidates", "i8"),  # how much of `candidates` is in use
             ("listed", "i8"),  # and of `numbers` and `scores`
             ("has_tags", "?"),
             ("history_length", "f4"),

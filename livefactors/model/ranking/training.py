@@ -98,7 +98,7 @@ def _open(learner: Model, trainer: Trainer, user: Row, part: Row, number: int) -
     context.gather(work, query, model.items, model.tag_index)
     features.describe_user(model, work, query)
     candidates.choose(model, work, query, False)
-    features.describe_all(model, work)
+    features.describe(model, work, work.candidates[: work.context[0].candidates])
     for row in with_vectors(work.candidates)[: work.context[0].candidates]:
         row.units, row.score, row.is_picked = filled(row.units, 0.0), 0, 0
 
