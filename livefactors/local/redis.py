@@ -10,13 +10,16 @@ CONFIG = {
     "bind": LOOPBACK,
     "locale-collate": "C",
     "maxmemory-policy": "noeviction",
+    # A worker learns again whatever Redis loses, so snapshots are enough, and they hold nobody up.
+    "save": "3600 1 300 100 60 10000",
+    "rdbcompression": "no",  # Factors do not compress.
+}
+APPEND_ONLY = {
     "appendonly": "yes",
-    "appendfsync": "everysec",
     # The same rows are written over and over, so by default the file is rewritten all the time.
     "auto-aof-rewrite-min-size": "1gb",
     "no-appendfsync-on-rewrite": "yes",
     "save": '""',
-    "rdbcompression": "no",  # Factors do not compress.
 }
 
 
@@ -30,7 +33,9 @@ class RedisServer(Server):
         return f"redis://{self.address}"
 
     def configuration(self) -> dict[str, object]:
-        return {**CONFIG, "port": self.port}
+        # Redis reads an append-only file only if it is to go on with it.
+        has_file = (self.folder / "appendonlydir").exists()
+        return {**CONFIG, **(APPEND_ONLY if has_file else {}), "port": self.port}
 
     def prepare(self) -> list[str | Path]:
         text = "".join(f"{key} {value}\n" for key, value in self.configuration().items())

@@ -11,4 +11,4 @@ def grow(array: NDArray[Any], length: int) -> None:
     The allocator remaps a large array's pages, so memory never holds the old and the new at once.
     """
     if length > len(array):
-        array.resize(length + length // 8, refcheck=False)
+        array.resize(length + length // 32, refcheck=False)

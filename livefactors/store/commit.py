@@ -1,7 +1,8 @@
 """What a commit holds: rows, offsets and the model's small keys."""
 
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import compress, pairwise
 from typing import Any
 
 import msgspec
@@ -25,14 +26,22 @@ from livefactors.store.meta import Meta
 from livefactors.store.packing import WHOLE, Numbers, Writes, pack
 from livefactors.store.rejected import KEPT, Rejection
 from livefactors.store.retired import add_expiry
-from livefactors.store.store import ModelHeader
+from livefactors.store.store import ModelHeader, Store
 from livefactors.store.transaction import Transaction
 
 # A partial write saves bytes, but is a command of its own, which a backlog cannot afford.
 _MOST_PARTIAL_ROWS = 4000
+_LONGEST_GAP = 256  # of unchanged bytes within one partial write
 
 
 class Commit(Transaction):
+    """The rows that it is given must not change until it has been applied."""
+
+    def __init__(self, store: Store, stored: Mapping[str, bytes] | None = None) -> None:
+        """`stored` is the `values` of the commit before, whose token this will be applied to."""
+        super().__init__(store)
+        self.values = dict(stored or {})
+
     def put_header(self, header: ModelHeader) -> None:
         """The small keys as they were read. That stores their migration, if they needed one."""
         self.put_meta(header.meta)
@@ -49,9 +58,10 @@ class Commit(Transaction):
     def put_rows(self, rows: ModelRows, stored_items: int) -> None:
         """Items numbered `stored_items` and above are new."""
         keys = self._keys
-        self.add("MSET", keys.globals, rows.globals.tobytes(), keys.state, rows.state.tobytes())
+        self.add("SET", keys.globals, rows.globals.tobytes())
+        self._put_difference(keys.state, rows.state.tobytes())
         if rows.ranker is not None:
-            self.add("SET", keys.ranker, rows.ranker)
+            self._put_difference(keys.ranker, rows.ranker)
         writes = _row_parts(rows) if len(rows.items) <= _MOST_PARTIAL_ROWS else _rows(rows.items)
         self._write_items(rows.item_ids, rows.items, writes)
         if new_ids := rows.item_ids[np.searchsorted(rows.item_numbers, stored_items) :]:
@@ -83,7 +93,7 @@ class Commit(Transaction):
 
         # Trailing zeros are never stored, so most users have no `usage` key at all.
         self._delete([usage], [users.ids[n] for n in np.flatnonzero(kept == REPLACED)])
-        used = np.concatenate([[0], np.flatnonzero(users.usages) + 1])
+        used = np.concatenate([[0], np.flatnonzero(users.usages != 0) + 1])
         ends = used[used.searchsorted(ends, "right") - 1]
         some = ends > starts
         writes = _runs(owners[some], starts[some], ends[some], kept[some], users.usages.itemsize)
@@ -111,9 +121,20 @@ class Commit(Transaction):
             self.add("DEL", *[prefix + name for name in ids])
 
     def _write(self, prefix: str, ids: pa.Array, values: NDArray[Any], writes: Writes) -> None:
-        for count, packed in pack(prefix, ids, values, writes):
-            self._packed += packed
-            self._commands += count
+        if len(writes.owners):
+            self._packers.append(partial(pack, prefix, ids, values, writes))
+
+    def _put_difference(self, key: str, value: bytes) -> None:
+        """For a large value of which a small commit changes little."""
+        held, self.values[key] = self.values.get(key, b""), value
+        if len(held) != len(value):
+            self.add("SET", key, value)
+            return
+        changed = np.flatnonzero(np.frombuffer(held, np.uint8) != np.frombuffer(value, np.uint8))
+        bounds = [0, *((changed[1:] - changed[:-1] > _LONGEST_GAP).nonzero()[0] + 1), len(changed)]
+        for first, stop in pairwise(bounds if len(changed) else ()):
+            start = int(changed[first])
+            self.add("SETRANGE", key, start, value[start : changed[stop - 1] + 1])
 
 
 def _texts(ids: list[str]) -> pa.Array:
@@ -136,7 +157,7 @@ def _row_parts(rows: ModelRows) -> Writes:
     size, spans = rows.items.itemsize, item_spans(rows.items.dtype)
     flags, firsts, lasts = np.array([(WHOLE_ROW, 0, size), *spans]).T
     changed = np.where(rows.item_changes & WHOLE_ROW, WHOLE_ROW, rows.item_changes)
-    owners, parts = np.nonzero(changed[:, None] & flags)
+    parts, owners = np.divmod(np.flatnonzero(flags[:, None] & changed), max(len(changed), 1))
     offsets = np.where(parts == 0, WHOLE, firsts[parts])
     return Writes(owners, owners * size + firsts[parts], owners * size + lasts[parts], offsets)
 

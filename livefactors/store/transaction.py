@@ -2,8 +2,9 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import hiredis
@@ -37,7 +38,11 @@ end
 return 1
 """
 
+_SMALLEST_SEND = 1 << 18
+
 Command = tuple[str | bytes | float, ...]
+Packer = Callable[[], Iterable[tuple[int, bytes | memoryview]]]
+"""Gives commands in Redis's wire format, in pieces, each with its count."""
 
 
 class Transaction:
@@ -45,16 +50,14 @@ class Transaction:
 
     def __init__(self, store: Store) -> None:
         self._store, self._keys = store, store.keys
-        self._packed: list[bytes | memoryview] = []
-        self._commands = 0
+        self._packers: list[Packer] = []
         self._added: list[Command] = []
         self._items = np.empty(0, np.int32)
         self._users: list[str] = []
 
     def add(self, *command: str | bytes | float) -> None:
         """Redis does not roll back, so only for commands that cannot fail once queued."""
-        self._packed.append(_pack(*command))
-        self._commands += 1
+        self._packers.append(lambda: [(1, _pack(*command))])
         self._added.append(command)
 
     def apply_though_full(self, token: bytes, hold: bytes) -> None:
@@ -62,7 +65,7 @@ class Transaction:
 
         The commands must come from `add`, and have at most a few thousand arguments each.
         """
-        assert len(self._added) == self._commands
+        assert len(self._added) == len(self._packers)
         commands = self._added + self._closing(changes.next_token(token), exporting=True)
         flat = [word for command in commands for word in (len(command), *command)]
         with self._store.primary.client() as client:
@@ -112,10 +115,17 @@ class Transaction:
 
         new_token = changes.next_token(token)
         closing = self._closing(new_token, exporting=exporting)
-        tail = b"".join(_pack(*command) for command in [*closing, ("EXEC",)])
-        connection.send_packed_command([_pack("MULTI"), *self._packed, tail])
+        unsent, commands = bytearray(_pack("MULTI")), 1 + len(closing)
+        for count, piece in chain.from_iterable(packer() for packer in self._packers):
+            unsent += piece
+            commands += count
+            if len(unsent) >= _SMALLEST_SEND:
+                connection.send_packed_command([unsent])
+                unsent = bytearray()
+        unsent += b"".join(_pack(*command) for command in [*closing, ("EXEC",)])
+        connection.send_packed_command([unsent])
         # A command that is refused while it is queued, as when memory is full, aborts them all.
-        for _ in range(1 + self._commands + len(closing)):
+        for _ in range(commands):
             connection.read_response()
         if (replies := connection.read_response()) is None:
             return None

@@ -39,6 +39,7 @@ class CachedModel:
         self._token, self._stored_items = b"", 0
         self._unconfirmed = np.empty(0, np.int32)
         """The items of a commit that Redis may not have."""
+        self._stored_values: dict[str, bytes] = {}
         self._committing = threading.Lock()
         self._size = self._loaded = self._chunk_rows = 0
         self._sweeps: list[Sweep] = []
@@ -58,6 +59,7 @@ class CachedModel:
             learner.rewind(self._store.learner_rows(head, known, numbers, ids), known)
         self._meta, self._token, self._unconfirmed = head.meta, head.token, self._unconfirmed[:0]
         self._stored_items, self._size, self._loaded = int(head.globals["items"][0]), 0, 0
+        self._stored_values = {}
         self._sweeps = [Sweep(self._store, self._learner, visitors=kind) for kind in (False, True)]
 
     def release(self) -> None:
@@ -98,7 +100,7 @@ class CachedModel:
     def commit(self, changes: Changes, progress: bytes | None, rejections: list[Rejection]) -> None:
         """With no `progress`, the offsets stay as they are."""
         with self._metrics.timing("commit"), self._committing:
-            commit = Commit(self._store)
+            commit = Commit(self._store, self._stored_values)
             commit.put_rows(changes.rows, self._stored_items)
             commit.keep_rejections(rejections)
             if progress is not None:
@@ -110,7 +112,7 @@ class CachedModel:
                     self.budget.refused(changes.size)
                 raise
         self._stored_items = int(changes.rows.globals["items"][0])
-        self._unconfirmed = self._unconfirmed[:0]
+        self._unconfirmed, self._stored_values = self._unconfirmed[:0], commit.values
         self.budget.accepted()
 
     def check_token(self) -> None:

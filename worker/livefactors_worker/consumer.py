@@ -21,10 +21,8 @@ from livefactors_worker.logs import log_rejections
 from livefactors_worker.metrics import Metrics
 from livefactors_worker.offsets import OffsetTracker
 
-# Each partition costs a chunk about as much as a hundred records do, so many get larger chunks.
-_SMALLEST_CHUNK, _LARGEST_CHUNK, _CHUNK_PER_PARTITION = 16_384, 65_536, 512
 # What may wait in all buffers together.
-_CHUNKS_WAITING, _BYTES_WAITING = 4, 48 << 20
+_ROWS_WAITING, _BYTES_WAITING = 1 << 17, 48 << 20
 _REJECTION_BYTES = 3 * SAMPLE_BYTES
 # Small pieces are decoded together, up to these sizes, since a call's fixed cost is most of theirs.
 _RECORDS_TOGETHER, _BYTES_TOGETHER = 4096, 1 << 20
@@ -57,8 +55,6 @@ class BatchConsumer:
             for partition, end in ends.items()
             if partition.topic in decoders
         }
-        size = _CHUNK_PER_PARTITION * len(self._buffers)
-        self._chunk_rows = min(max(size, _SMALLEST_CHUNK), _LARGEST_CHUNK)
         self._rejections: dict[Partition, deque[Rejection]] = defaultdict(deque)
         self._undecoded: dict[Partition, list[Fetched]] = {}
         """Pieces that wait their turn, because lists before them unfolded into so many events."""
@@ -98,7 +94,7 @@ class BatchConsumer:
         """The next records in time order, if the offsets can move at all."""
         spans: dict[Partition, Span] = {}
         buffers, tracker, self._flowing = self._buffers.values(), self._tracker, False
-        due = take_due(buffers, min(most_rows, self._chunk_rows))
+        due = take_due(buffers, most_rows)
         for buffer, span in zip(buffers, due, strict=True):
             position = tracker.position(buffer.partition)
             if span:
@@ -122,8 +118,7 @@ class BatchConsumer:
 
     def _has_room(self, partition: Partition) -> bool:
         buffer, shares = self._buffers[partition], len(self._buffers)
-        rows = _CHUNKS_WAITING * self._chunk_rows
-        return len(buffer) <= rows // shares and buffer.nbytes <= _BYTES_WAITING // shares
+        return len(buffer) <= _ROWS_WAITING // shares and buffer.nbytes <= _BYTES_WAITING // shares
 
     def _decode(self, pieces: list[Fetched]) -> None:
         """Of one topic. What would unfold into too much is left for later."""

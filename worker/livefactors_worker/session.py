@@ -21,7 +21,7 @@ from livefactors_worker.stage import Stage
 
 # Under a backlog a commit grows for this long, so that a busy row is written once for many events.
 _COMMIT_SECONDS = 0.5
-_JOBS_AHEAD = 16  # two for each chunk: enough to learn from while a large fetch is decoded
+_JOBS_AHEAD = 8  # two for each chunk: enough to learn from while a large fetch is decoded
 _CHECK_SECONDS = 1.0
 _REST_SECONDS = 3.0  # with no commit for this long, the stream is at rest
 # How many of Redis's keys are searched for expired users, while a search is due.
@@ -40,9 +40,8 @@ class LeaderSession:
     _learning: Stage = field(default_factory=lambda: Stage("learn", _JOBS_AHEAD))
     _committing: Stage = field(default_factory=lambda: Stage("commit"))
     _uncommitted: list[Chunk] = field(default_factory=list)
-    _last_commit: float = (
-        -math.inf
-    )  # the first chunk is committed at once, however short the session
+    # So that the first chunk is committed at once, however short the session.
+    _last_commit: float = -math.inf
     _last_check: float = field(default_factory=time.monotonic)
 
     def run(self, go_on: Callable[[], bool]) -> None:
