@@ -17,7 +17,7 @@ LONGEST = HISTORY_LIMIT + 256
 """Old entries are dropped in bulk, when a history reaches this length."""
 ROOM = 4 * LONGEST
 """The most unused entries that one event can take: at a login, a history may double many times."""
-_BLOCK = 256
+_BLOCK = 64
 
 
 @inlined
@@ -81,13 +81,15 @@ def _move(model: Model, target: int, source: int, count: int) -> None:
 
 @inlined
 def _find(entries: Array, start: int, end: int, item: int) -> int:
-    """The item's position, or -1. A block is searched with no branch, and so with SIMD."""
-    while end > start:
-        first, found = max(end - _BLOCK, start), int32(0)
-        for at in range(uint64(end - first)):
-            is_match = entries[uint64(first) + at].item == int32(item)
-            found = max(found, int32(at + uint64(1)) if is_match else int32(0))
+    """The item's position, or -1. A block is searched with no branch, and so with SIMD.
+
+    The last block may reach past `end`, into other entries or the array's spare room.
+    """
+    for first in range(start + (end - start - 1) // _BLOCK * _BLOCK, start - 1, -_BLOCK):
+        found, count = int32(0), int32(end - first)
+        for at in range(_BLOCK):
+            is_match = (entries[uint64(first + at)].item == int32(item)) & (int32(at) < count)
+            found = max(found, int32(at + 1) if is_match else int32(0))
         if found:
             return first + found - 1  # type: ignore[return-value]
-        end = first
     return -1

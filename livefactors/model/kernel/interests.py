@@ -33,6 +33,7 @@ INITIAL_LIKENESS = 0.6  # the most that its first user's interest adds to that
 ADAGRAD_EPSILON = 1.5  # added to each Adagrad sum, so that first steps are moderate
 MAX_ADAGRAD_SUM = 1e4  # the sums stop here, so that old vectors can still move
 CONTEXT_RATE_SCALE = 1.2  # the rate for a user's latest picks, as a multiple of the ranking rate
+STEPPED_PICKS = 4  # only this many of them take a step: each is a row to write
 LONG_TERM_RATE_SCALE = 0.25  # the same for their long-term vector
 DISLIKE_RATE_SCALE = 0.07  # how far one dislike moves the long-term vector
 DISLIKES_KEPT = 0.75  # the share of `recent_dislikes` that each event keeps
@@ -105,7 +106,7 @@ def learn_context(params: Row, user: Row, items: Array, changed: Array, gradient
         1.0,
         LONG_TERM_RATE_SCALE * params.ranking_rate,
     )
-    for k in range(CONTEXT):
+    for k in range(STEPPED_PICKS):
         if not user.recent_weights[k]:
             break
         earlier, weight = items[user.recent[k]], fade * user.recent_weights[k] / WEIGHT_UNIT

@@ -2,6 +2,7 @@
 """The few things that the kernel asks of the processor directly, through numba's internals."""
 
 from collections.abc import Callable
+from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
@@ -73,6 +74,18 @@ def _clear(_, array, position):
     return types.void(array, types.intp), emit
 
 
+@intrinsic
+def _select(_, condition, chosen, otherwise):
+    def emit(context, builder, signature, arguments):
+        result = builder.select(*arguments)
+        result.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return result
+
+    return types.int64(types.boolean, types.int64, types.int64), emit
+
+
+select: Callable[[bool, Any, Any], int] = _select
+"""`select(condition, chosen, otherwise)` picks one of two whole numbers with no branch."""
 prefetch: Callable[[Array, int], None] = _prefetcher()
 """Start to load `array[position]` into the processor's cache."""
 prefetch_first_stage: Callable[[Array, int], None] = _prefetcher("trend_counts", "interest")

@@ -7,6 +7,7 @@ wears it down, so frequent pairs stay and chance ones displace each other.
 from numpy import int32, uint32, uint64
 
 from livefactors.jit import Array, Row, inlined
+from livefactors.model.kernel.intrinsics import select
 from livefactors.model.kernel.vectors import Vector, as_vector
 from livefactors.model.rows import DISLIKED, NEIGHBOURS, NEIGHBOURS_PART, REPEATS
 
@@ -46,15 +47,13 @@ def _pair(item: Row, other: int, before: int, after: int) -> None:
         weight = int32(-1) if item.neighbours[at] == int32(other + 1) else weight
         least = min(least, int32(weight * NEIGHBOURS + at))
     held, slot = least // NEIGHBOURS, uint64(least % NEIGHBOURS)
-    if held < 0:
-        item.before[slot] += before
-        item.after[slot] += after
-    elif before + after >= held:
-        item.neighbours[slot], item.before[slot], item.after[slot] = other + 1, before, after
-    else:
-        kept = held - before - after
-        item.before[slot] = uint32(item.before[slot] * kept) // uint32(held)
-        item.after[slot] = kept - item.before[slot]
+    # Its three outcomes are hard to predict, so each is worked out, and one is chosen.
+    had_before, had_after, kept = item.before[slot], item.after[slot], held - before - after
+    worn_before = int32(uint32(had_before * kept) // uint32(max(held, 1)))
+    is_known, is_worn = held < 0, kept > 0
+    item.neighbours[slot] = select(is_worn, item.neighbours[slot], other + 1)
+    item.before[slot] = select(is_worn, worn_before, before + is_known * had_before)
+    item.after[slot] = select(is_worn, kept - worn_before, after + is_known * had_after)
     item.pairs += 1
     if item.pairs >= HALVING_PAIRS:
         item.pairs = 0

@@ -36,7 +36,7 @@ def begin(globals_: Row, state: Row) -> None:
 @inlined
 def faded_counts(globals_: Row, item: Row) -> Vector:
     horizons = maximum(globals_.trend_horizons, 1.0)  # they are 0 in a model with no event yet
-    return item.trend_counts * exp(min(item.trend_clock - globals_.trend_clock, 0) / horizons)
+    return item.trend_counts * exp(min(item.trend_clock - globals_.trend_clock, 0) * (1 / horizons))
 
 
 @inlined

@@ -183,6 +183,17 @@ def _sqrt(_, vector):
     return vector(vector), emit
 
 
+def _polynomial(builder, x, coefficients):
+    """By Estrin's scheme, in which few steps wait for one another. The constant term is first."""
+    terms, name = [x.type(one) for one in coefficients], f"llvm.fmuladd.v{x.type.count}f32"
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        odd = terms[-1:] if len(terms) % 2 else []
+        terms = [call(builder, name, x.type, high, x, low) for low, high in pairs] + odd
+        x = builder.fmul(x, x)
+    return terms[0]
+
+
 @intrinsic
 def _exp(_, vector):
     def emit(context, builder, signature, arguments):
@@ -190,10 +201,8 @@ def _exp(_, vector):
         power = _larger(builder, arguments[0], floats(-40.0))  # denormal numbers are slow
         power = builder.fmul(power, floats(1 / math.log(2)))
         nearest = call(builder, f"llvm.rint.v{vector.size}f32", floats, power)
-        rest, series = builder.fsub(power, nearest), floats(0.0)
-        for n in reversed(range(7)):  # 2^rest by Taylor's series
-            term = floats(math.log(2) ** n / math.factorial(n))
-            series = call(builder, f"llvm.fmuladd.v{vector.size}f32", floats, series, rest, term)
+        taylor = [math.log(2) ** n / math.factorial(n) for n in range(7)]  # of 2^rest
+        series = _polynomial(builder, builder.fsub(power, nearest), taylor)
         exponent = builder.shl(builder.fptosi(nearest, whole), whole(23))
         return builder.bitcast(builder.add(builder.bitcast(series, whole), exponent), floats)
 
@@ -209,9 +218,8 @@ def _log(_, vector):
         exponent = builder.ashr(builder.sub(bits, whole(0x3F3504F3)), whole(23))
         rest = builder.bitcast(builder.sub(bits, builder.shl(exponent, whole(23))), floats)
         ratio = builder.fdiv(builder.fsub(rest, floats(1.0)), builder.fadd(rest, floats(1.0)))
-        square, series = builder.fmul(ratio, ratio), floats(0.0)
-        for n in (7, 5, 3, 1):  # ln(rest) = 2 artanh(ratio), by its series
-            series = builder.fadd(builder.fmul(series, square), floats(2 / n))
+        # ln(rest) = 2 artanh(ratio), by its series
+        series = _polynomial(builder, builder.fmul(ratio, ratio), [2 / n for n in (1, 3, 5, 7)])
         octaves = builder.fmul(builder.sitofp(exponent, floats), floats(math.log(2)))
         return builder.fadd(octaves, builder.fmul(series, ratio))
 
