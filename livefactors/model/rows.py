@@ -40,9 +40,9 @@ USAGE = np.uint16
 REPEATS, PURCHASED, DISLIKED = 0x3FFF, 0x4000, 0x8000
 REPLACED = -1
 """In place of a count of stored entries: the history no longer extends the stored one."""
-WHOLE_ROW, VECTOR_PART, NEIGHBOURS_PART = 1, 2, 4
+WHOLE_ROW, INTEREST_PART, NEIGHBOURS_PART, FACTORS_PART, IMPLICIT_PART = 1, 2, 4, 8, 16
 """Flags for what has changed in an item's row. The first covers the others."""
-EXPIRED, RETURNED = 8, 16
+EXPIRED, RETURNED = 32, 64
 """Two more: since it was last stored the item has expired, or has come back from that."""
 HAS_MORE, IS_UNAVAILABLE = np.uint64(1), np.uint64(2)
 """Bits of `fields_digest`: the item has a field other than `available: false`, and it has that."""
@@ -250,7 +250,12 @@ class RowFormat:
 def item_spans(row: np.dtype[np.void]) -> list[tuple[int, int, int]]:
     """Each part's flag, with the bytes at which it starts and ends."""
     fields: Any = row.fields
-    parts = (VECTOR_PART, "interest", "adagrad_sum"), (NEIGHBOURS_PART, "pairs", "after")
+    parts = [
+        (INTEREST_PART, "interest", "adagrad_sum"),
+        (NEIGHBOURS_PART, "pairs", "after"),
+        (FACTORS_PART, "factors", "factors"),
+        (IMPLICIT_PART, "implicit", "implicit"),
+    ]
     return [
         (flag, fields[first][1], fields[last][1] + fields[last][0].itemsize)
         for flag, first, last in parts

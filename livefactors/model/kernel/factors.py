@@ -14,7 +14,7 @@ from numpy import float32
 from livefactors.jit import Array, Row, inlined
 from livefactors.model.kernel.traits import without_traits
 from livefactors.model.kernel.vectors import Vector, filled, maximum, minimum, noise, total
-from livefactors.model.rows import WHOLE_ROW
+from livefactors.model.rows import IMPLICIT_PART
 
 WINDOW = 64
 """N(u) is this many of a user's latest items."""
@@ -111,7 +111,7 @@ def settle_implicit(user: Row, items: Array, changed: Array, history: Array) -> 
         item = items[entry.item]
         if has_steps:
             item.implicit = _bounded(item.implicit * kept + gradient, 1.0)
-            changed[entry.item] = WHOLE_ROW
+            changed[entry.item] |= IMPLICIT_PART
         fresh += item.implicit
     user.implicit_sum = fresh
     user.pending_gradient = filled(gradient, 0.0)

@@ -8,7 +8,7 @@ from livefactors.model.kernel.measures import measure_ranking
 from livefactors.model.kernel.rng import hash64
 from livefactors.model.kernel.tables import Model
 from livefactors.model.kernel.vectors import Vector, maximum, minimum, total, with_vectors
-from livefactors.model.rows import NEGATIVES, VECTOR_PART
+from livefactors.model.rows import NEGATIVES, INTEREST_PART
 
 LONGEST_TUNING_RUN = 150  # how many picks in a row by one user may tune trending's mix and power
 
@@ -51,7 +51,7 @@ def learn(model: Model, user: Row, number: int, weight: float, is_pick: bool) ->
 def note_negatives_changed(model: Model) -> None:
     """Every step moves all the negatives, so they are flagged once for a batch."""
     for slot in range(NEGATIVES):
-        model.changed[model.state[0].negatives[slot]] |= VECTOR_PART
+        model.changed[model.state[0].negatives[slot]] |= INTEREST_PART
 
 
 @inlined

@@ -25,7 +25,7 @@ from livefactors.model.kernel.vectors import (
     total,
     with_lane,
 )
-from livefactors.model.rows import CONTEXT, NEGATIVES, VECTOR_PART
+from livefactors.model.rows import CONTEXT, NEGATIVES, INTEREST_PART
 from livefactors.model.score import CONTEXT_FADE, INTEREST_LENGTH
 
 INITIAL_LENGTH = 0.4  # the length of the random part of a new item's vector
@@ -118,7 +118,7 @@ def learn_context(params: Row, user: Row, items: Array, changed: Array, gradient
             weight,
             CONTEXT_RATE_SCALE * params.ranking_rate,
         )
-        changed[user.recent[k]] |= VECTOR_PART
+        changed[user.recent[k]] |= INTEREST_PART
         fade *= CONTEXT_FADE
 
 

@@ -8,7 +8,7 @@ different users share them, so few rows are touched.
 from livefactors.jit import Array, Row, inlined
 from livefactors.model.kernel.rng import below, fraction, hash64
 from livefactors.model.kernel.vectors import lane, with_lane
-from livefactors.model.rows import HORIZONS, NEGATIVES, RECENT_PICKS, VECTOR_PART
+from livefactors.model.rows import HORIZONS, NEGATIVES, RECENT_PICKS, INTEREST_PART
 
 PICKS_PER_DRAW = 4  # one negative is replaced after this many picks
 MOST_DRAWS = 16  # the most that are replaced for one pick
@@ -32,7 +32,7 @@ def refresh(globals_: Row, state: Row, user: Row, items: Array, changed: Array, 
         items[leaving].adagrad_sum = max(
             items[leaving].adagrad_sum, lane(state.negative_adagrad_sums, slot)
         )
-        changed[leaving] |= VECTOR_PART
+        changed[leaving] |= INTEREST_PART
         number = state.negatives[slot] = _draw(globals_, state, hash64(bits, n))
         state.negative_adagrad_sums = with_lane(
             state.negative_adagrad_sums, slot, items[number].adagrad_sum

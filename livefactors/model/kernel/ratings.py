@@ -10,7 +10,7 @@ from livefactors.model.kernel import biases, factors, scale, traits
 from livefactors.model.kernel.measures import measure_rating, measure_uncapped
 from livefactors.model.kernel.rng import below, hash64
 from livefactors.model.kernel.vectors import total
-from livefactors.model.rows import WHOLE_ROW
+from livefactors.model.rows import FACTORS_PART
 
 ERROR_STDS = 4.0  # an error is clipped to this many standard deviations before a step
 REPLAYS = 2  # how many of the user's earlier ratings are replayed after each new one
@@ -104,4 +104,4 @@ def replay(
             error = entry.rating - lasting_estimate(globals_, user, item)
             error = scale.within(error, ERROR_STDS * unit)
             factors.step(params, user, item, error, unit, REPLAY_RATE_SCALE * params.rate, 1.0)
-            changed[entry.item] = WHOLE_ROW
+            changed[entry.item] |= FACTORS_PART
