@@ -20,6 +20,7 @@ from livefactors.local import tether
 from livefactors.local.ports import LOOPBACK, free_port
 
 CONNECTIONS = 8
+PACED_CONNECTIONS = 200  # each then pauses for so long that slow answers hardly lower the rate
 
 # Each request is for another user. The last line of output is the result.
 _SCRIPT = """
@@ -82,8 +83,8 @@ def lists_over_http(
                 rig.run("produce", path, **settings)
                 with rig.worker(**settings):
                     _await_learning(own_port)
-                    half = _wrk(rig, own_port, seconds, round(2e3 * CONNECTIONS / ours.rate) - 1)
-                row(items, "`serve`, held back, while a worker catches up", *half.cells())
+                    half = _wrk(rig, own_port, seconds, rate=ours.rate / 2)
+                row(items, "`serve`, at half that rate, while a worker catches up", *half.cells())
 
 
 def _events(rig: Rig, workload: Workload) -> tuple[Path, list[str]]:
@@ -117,10 +118,14 @@ def _server(command: list[Any], env: dict[str, str], port: int, probe: str) -> I
         process.wait()
 
 
-def _wrk(rig: Rig, port: int, seconds: int, pause_ms: int = 0) -> Load:
-    pause = f"function delay() return {pause_ms} end" if pause_ms else ""
+def _wrk(rig: Rig, port: int, seconds: int, rate: float = 0) -> Load:
+    """As fast as the server answers, or at about `rate` requests a second."""
+    connections, pause = CONNECTIONS, ""
+    if rate:
+        connections, longest_ms = PACED_CONNECTIONS, round(2e3 * PACED_CONNECTIONS / rate)
+        pause = f"function delay() return math.random({longest_ms}) end"
     (rig.folder / "load.lua").write_text(_SCRIPT + pause)
-    options = f"-t1 -c{CONNECTIONS} -d{seconds}s --timeout 10s -s load.lua".split()
+    options = f"-t1 -c{connections} -d{seconds}s --timeout 10s -s load.lua".split()
     output = subprocess.check_output(["wrk", *options, f"http://{LOOPBACK}:{port}"], cwd=rig.folder)
     rate, p50, p99, errors = map(float, output.splitlines()[-1].split())
     if errors:

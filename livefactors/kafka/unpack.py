@@ -34,7 +34,7 @@ _OPEN: dict[int, Callable[[bytes], Any]] = {
     3: lambda body: lz4.frame.open(BytesIO(body)),
     4: lambda body: zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True),
 }
-_BLOCK_BYTES = 256 << 10
+_BLOCK_BYTES = 512 << 10  # most batches fit, and so need not be cut into records first
 _SHORTEST_RECORD = 7
 _LONGEST_RECORD = 8 * MAX_RECORD_BYTES  # of a longer compressed one, only this much is kept
 # Consecutive records of one batch. `cut` marks a single record that has lost its end.

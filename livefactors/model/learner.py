@@ -1,5 +1,6 @@
 """The one learner behind the worker, `evaluate` and `fit`."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -41,7 +42,8 @@ class Learner:
     """Holds every item and a cache of users, and learns batches of events in order.
 
     `stored` is the model to carry on from, with all its items. `fetch_users` returns those of the
-    given users, or with True visitors, that are stored. Without it everyone stays in memory.
+    given users, or with True visitors, that are stored. With it, `cache_bytes` may bound those
+    that stay in memory.
 
     >>> learner = Learner(ModelSettings())
     >>> learner.learn(Batch.of(["ada", "bo"], ["alien", "alien"], [4, 5]))
@@ -53,7 +55,7 @@ class Learner:
         settings: ModelSettings,
         stored: ModelRows | None = None,
         fetch_users: Callable[[list[str], bool], UserRows] | None = None,
-        cache_bytes: int | None = None,
+        cache_bytes: float = math.inf,
     ) -> None:
         self.settings = settings
         self.format = RowFormat(settings)
@@ -209,9 +211,16 @@ class Learner:
             + self._catalogue.pending_bytes
         )
 
+    @property
+    def is_crowded(self) -> bool:
+        """Whether the next take will evict users, so that all earlier takes must be stored."""
+        users = self.users
+        is_over = users.nbytes > self._cache_bytes or users.has_many_deleted
+        return is_over and math.isfinite(self._cache_bytes)
+
     def take_changes(self) -> ModelRows:
-        """Copies of all that has changed. The previous take must be stored by now."""
-        if self._fetch_users and self._cache_bytes is not None:
+        """Copies of all that has changed."""
+        if self.is_crowded:
             self.users.compact()
             self._holds_every_user &= not self.users.evict(self._cache_bytes)
         items, ranker = self.changed_items, encode_ranker(self._ranker)

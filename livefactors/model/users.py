@@ -51,6 +51,10 @@ class UserTable:
         each = sum(column.itemsize for column in self._columns)
         return len(self) * each + self.free * ENTRY_BYTES + self.ids.nbytes
 
+    @property
+    def has_many_deleted(self) -> bool:
+        return self._deleted > _DELETED_SHARE * len(self)
+
     def number(self, ids: pa.StringArray, visitors: Kinds | None = None) -> NDArray[np.int32]:
         """Each id's place in the table. A new id gets a row of zeros."""
         numbers = self.ids.number(ids, visitors)
@@ -133,7 +137,7 @@ class UserTable:
         entries = slice(start, start + length)
         return Profile(self.rows[number], self.entries[entries], self.usages[entries])
 
-    def evict(self, limit: int) -> bool:
+    def evict(self, limit: float) -> bool:
         """Drop the longest unused of the unchanged users, to well under `limit` bytes."""
         count = len(self)
         changed = self.changed[:count]
@@ -149,7 +153,7 @@ class UserTable:
 
     def compact(self) -> None:
         """Free the places of deleted users, if they are many. Their deletion must be stored."""
-        if self._deleted > _DELETED_SHARE * len(self):
+        if self.has_many_deleted:
             is_held = self.changed | (self.history_slices["length"] > 0)
             self._keep_only(np.flatnonzero(is_held))
 

@@ -35,7 +35,7 @@ class LiveModel:
         self.learner.learn(batch)
         return self.commit()
 
-    def restart(self, cache_bytes=None):
+    def restart(self, cache_bytes=np.inf):
         """Go on from what Redis holds, as a new worker would."""
         head, rows = self.store.head(), self.learner.format
         stored = self.store.learner_rows(head)

@@ -1,7 +1,7 @@
 """The bound on a commit's bytes, and the size of chunk that keeps within it."""
 
 _MOST_BYTES, _FEWEST_BYTES = 64 << 20, 256 << 10
-_MOST_ROWS = 65_536
+_FIRST_ROWS, _MOST_ROWS = 16_384, 65_536
 _GROWTH = 1.05
 
 
@@ -18,7 +18,7 @@ class CommitBudget:
 
     def __init__(self) -> None:
         self.bytes = _MOST_BYTES
-        self.chunk_rows = self._fitting = _MOST_ROWS
+        self.chunk_rows = self._fitting = _FIRST_ROWS
 
     def is_due(self, size: int) -> bool:
         return size >= self.bytes // 2

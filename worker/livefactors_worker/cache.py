@@ -2,12 +2,16 @@
 
 import gc
 import threading
+from collections import deque
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from livefactors.errors import UnavailableError
 from livefactors.events.batch import Batch
+from livefactors.model.kernel.tables import Events
 from livefactors.model.learner import Learner
 from livefactors.model.transfer import ModelRows, UserRows
 from livefactors.store.commit import Commit
@@ -18,7 +22,7 @@ from livefactors_worker.budget import CommitBudget
 from livefactors_worker.metrics import Metrics
 from livefactors_worker.sweep import Sweep
 
-_COMMIT_ROWS = 40_000  # Redis serves nobody while it commits
+_COMMIT_ROWS = 16_000  # a commit is due at this many, since Redis serves nobody while it commits
 _USERS_A_LOAD = 500
 
 
@@ -34,11 +38,12 @@ class CachedModel:
         self.budget = CommitBudget()
         self._store, self._cache_bytes, self._metrics = store, cache_bytes, metrics
         self._learner: Learner
+        self._prepared: Events
         self._meta: Meta | None = None
         """None while there is no learner."""
         self._token, self._stored_items = b"", 0
-        self._unconfirmed = np.empty(0, np.int32)
-        """The items of a commit that Redis may not have."""
+        self._unconfirmed: deque[NDArray[np.int32]] = deque()
+        """The items of each commit that Redis may not have."""
         self._stored_values: dict[str, bytes] = {}
         self._committing = threading.Lock()
         self._size = self._loaded = self._chunk_rows = 0
@@ -53,11 +58,11 @@ class CachedModel:
             self._learner = Learner(head.meta.settings, rows, self._load_users, self._cache_bytes)
         else:
             learner, known = self._learner, self._stored_items
-            numbers = np.unique(np.concatenate([logged, self._unconfirmed, learner.changed_items]))
+            numbers = np.unique(np.concatenate([logged, *self._unconfirmed, learner.changed_items]))
             numbers = numbers[numbers < known]
             ids = learner.item_ids.texts(numbers)
             learner.rewind(self._store.learner_rows(head, known, numbers, ids), known)
-        self._meta, self._token, self._unconfirmed = head.meta, head.token, self._unconfirmed[:0]
+        self._meta, self._token, self._unconfirmed = head.meta, head.token, deque()
         self._stored_items, self._size, self._loaded = int(head.globals["items"][0]), 0, 0
         self._stored_values = {}
         self._sweeps = [Sweep(self._store, self._learner, visitors=kind) for kind in (False, True)]
@@ -68,12 +73,18 @@ class CachedModel:
             del self._learner
             gc.collect()
 
-    def learn(self, batch: Batch) -> None:
-        self._chunk_rows, before = len(batch), self._size
+    def prepare(self, batch: Batch) -> None:
+        """Number the batch's users and items, and load the users that are not cached."""
+        self._chunk_rows = len(batch)
         with self._metrics.timing("learn"):
-            self._learner.learn(batch)
-        self._size = max(self._learner.pending_bytes, self._loaded)
-        self.budget.charge(len(batch), before, self._size)
+            self._prepared = self._learner.number(batch)
+
+    def learn(self) -> None:
+        """Learn the batch that was prepared last."""
+        with self._metrics.timing("learn"):
+            self._learner.learn_numbered(self._prepared)
+        before, self._size = self._size, max(self._learner.pending_bytes, self._loaded)
+        self.budget.charge(self._chunk_rows, before, self._size)
 
     def sweep(self, keys: int, *, at_rest: bool = False) -> bool:
         """Drop the expired among about this many of Redis's keys. Returns whether any was due."""
@@ -90,11 +101,13 @@ class CachedModel:
     def commit_is_due(self) -> bool:
         return self.budget.is_due(self._size) or self._learner.pending_rows >= _COMMIT_ROWS
 
-    def take_changes(self) -> Changes:
-        """Only once the last commit is stored, since the learner may now evict its users."""
+    def take_changes(self, await_commits: Callable[[], None]) -> Changes:
+        if self._learner.is_crowded:
+            await_commits()
         with self._metrics.timing("collect"):
             changes = Changes(self._learner.take_changes(), self._size)
-        self._unconfirmed, self._size, self._loaded = changes.rows.item_numbers, 0, 0
+        self._unconfirmed.append(changes.rows.item_numbers)
+        self._size = self._loaded = 0
         return changes
 
     def commit(self, changes: Changes, progress: bytes | None, rejections: list[Rejection]) -> None:
@@ -112,7 +125,8 @@ class CachedModel:
                     self.budget.refused(changes.size)
                 raise
         self._stored_items = int(changes.rows.globals["items"][0])
-        self._unconfirmed, self._stored_values = self._unconfirmed[:0], commit.values
+        self._stored_values = commit.values
+        self._unconfirmed.popleft()
         self.budget.accepted()
 
     def check_token(self) -> None:

@@ -21,7 +21,9 @@ from livefactors_worker.stage import Stage
 
 # Under a backlog a commit grows for this long, so that a busy row is written once for many events.
 _COMMIT_SECONDS = 0.5
-_JOBS_AHEAD = 8  # two for each chunk: enough to learn from while a large fetch is decoded
+# A chunk is three jobs. With two more than whole chunks, decoding goes on just as the kernel starts
+# and gives up the GIL, which the steps between two kernel runs would otherwise keep waiting for.
+_JOBS_AHEAD = 3 * 3 + 2
 _CHECK_SECONDS = 1.0
 _REST_SECONDS = 3.0  # with no commit for this long, the stream is at rest
 # How many of Redis's keys are searched for expired users, while a search is due.
@@ -53,6 +55,7 @@ class LeaderSession:
                 consumer.decode(fetched)
                 if chunk := consumer.take(self.model.budget.chunk_rows):
                     backlog = consumer.behind
+                    learning.run(self.model.prepare, chunk.batch, background=backlog)
                     learning.run(self._learn, chunk, background=backlog)
                     learning.run(self._commit, backlog, background=backlog)
                 self._check()
@@ -64,17 +67,19 @@ class LeaderSession:
             pass
 
     def _learn(self, chunk: Chunk) -> None:
-        self.model.learn(chunk.batch)
+        self.model.learn()
         self.model.sweep(_SWEPT_FOR_AN_EVENT * len(chunk.batch))
         self._uncommitted.append(chunk._replace(batch=_NO_EVENTS))
 
     def _commit(self, backlog: bool) -> None:
         if backlog and not (self._overdue() or self.model.commit_is_due):
             return
-        self._committing.wait()
         if chunks := self._uncommitted:
+            changes = self.model.take_changes(self._committing.wait)
             self._uncommitted, self._last_commit = [], time.monotonic()
-            self._committing.run(self._write, self.model.take_changes(), chunks, background=backlog)
+            self._committing.run(self._write, changes, chunks, background=backlog)
+        elif not backlog:
+            self._committing.wait()
 
     def _write(self, changes: Changes, chunks: list[Chunk]) -> None:
         rejections = [found for chunk in chunks for found in chunk.rejections]
@@ -110,7 +115,7 @@ class LeaderSession:
         if not self.model.sweep(_SWEPT_AT_A_CHECK, at_rest=at_rest):
             return False
         if self.model.has_changes:
-            self.model.commit(changes := self.model.take_changes(), None, [])
+            self.model.commit(changes := self.model.take_changes(self._committing.wait), None, [])
             self.metrics.freed(changes.rows.globals)
         return True
 
