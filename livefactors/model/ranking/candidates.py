@@ -8,7 +8,7 @@ from numpy import int64, uint64
 from livefactors.jit import Array, Row, inlined
 from livefactors.model.kernel import intrinsics
 from livefactors.model.kernel.trending import chance
-from livefactors.model.kernel.vectors import filled, lane, log, total, with_vectors
+from livefactors.model.kernel.vectors import log, total, with_vectors
 from livefactors.model.ranking import heap
 from livefactors.model.ranking.context import (
     affinity,
@@ -18,7 +18,7 @@ from livefactors.model.ranking.context import (
     tag_key,
     tag_overlap,
 )
-from livefactors.model.ranking.tables import POOL, TAG_MEMBERS, Query, RankingModel, Workspace
+from livefactors.model.ranking.tables import POOL, SCORES_A_VECTOR, TAG_MEMBERS, Query, RankingModel, Workspace
 from livefactors.model.rows import REPEATS
 
 FROM_NEIGHBOURS = 64  # how many candidates each source gives, at most
@@ -28,7 +28,10 @@ FROM_OWN = 24  # this many of the user's latest items, and as many again of thei
 BEST_TAGS = 6  # how many of the user's tags are searched for items
 AHEAD = 16  # how many rows ahead a scan prefetches
 
-Scorer = Callable[[RankingModel, Workspace, Row, int], float]
+ItemScorer = Callable[[RankingModel, Workspace, Row, int], float]
+"""Takes an item's row and its number."""
+Scorer = Callable[[RankingModel, Workspace, Array, Array], None]
+"""Takes items' numbers, and an array to put their scores in."""
 
 
 @inlined
@@ -56,20 +59,46 @@ def item_at(model: RankingModel, number: int) -> Row:
     return with_vectors(model.items)[number] if number >= 0 else with_vectors(model.blank)[0]
 
 
+def one_by_one(score: ItemScorer, prefetch: Callable[[Array, int], None]) -> Scorer:
+    """`prefetch` loads what `score` reads of a row."""
+
+    @inlined
+    def score_all(model: RankingModel, work: Workspace, numbers: Array, scores: Array) -> None:
+        for number in numbers[:AHEAD]:
+            prefetch(model.items, number)
+        for at in range(len(numbers)):
+            prefetch(model.items, numbers[uint64(min(at + AHEAD, len(numbers) - 1))])
+            scores[at] = score(model, work, item_at(model, numbers[at]), numbers[at])
+
+    return score_all
+
+
 @inlined
-def first_stage_score(model: RankingModel, work: Workspace, item: Row, number: int) -> float:
-    globals_, context = with_vectors(model.globals)[0], with_vectors(work.context)[0]
-    trend = globals_.trend_power * lane(log(filled(item.trend_counts, chance(globals_, item))), 0)
-    return trend + total(context.scan_vector * item.interest)  # type: ignore[no-any-return]
+def _chance(model: RankingModel, work: Workspace, item: Row, number: int) -> float:
+    return chance(with_vectors(model.globals)[0], item)
 
 
-def scanner(
-    score: Scorer, prefetch: Callable[[Array, int], None]
-) -> Callable[[RankingModel, Workspace, Query, Array, Array, bool], None]:
+_chances = one_by_one(_chance, intrinsics.prefetch_first_stage)
+
+
+@inlined
+def _first_stage_scores(
+    model: RankingModel, work: Workspace, numbers: Array, scores: Array
+) -> None:
+    """In three short passes, in which the processor can overlap one item with the next."""
+    _chances(model, work, numbers, scores)
+    for some in with_vectors(work.score_vectors)[: -(-len(numbers) // SCORES_A_VECTOR)]:
+        some.scores = model.globals[0].trend_power * log(some.scores)
+    vector = with_vectors(work.context)[0].scan_vector
+    for at in range(len(numbers)):
+        scores[at] += total(vector * item_at(model, numbers[at]).interest)
+
+
+def scanner(score: Scorer) -> Callable[[RankingModel, Workspace, Query, Array, Array, bool], None]:
     """A compiled `scan(model, work, query, best, numbers, everything)`.
 
     It fills the heap `best` from `numbers`, or from every item, with eligible items that are not
-    candidates yet. `prefetch` loads what `score` reads of a row.
+    candidates yet.
     """
 
     @inlined
@@ -89,19 +118,17 @@ def scanner(
             for at in range(uint64(first), uint64(min(first + POOL, count))):
                 number = block[size] = int64(at) if everything else numbers[at]
                 size += uint64(_is_open(work, query, number))
-            block = block[:size]
-            for number in block[:AHEAD]:
-                prefetch(model.items, number)
+            block, scores = block[:size], work.block_scores
+            score(model, work, block, scores)
             for at in range(size):
-                prefetch(model.items, block[min(at + uint64(AHEAD), size - uint64(1))])
-                its_score = score(model, work, item_at(model, block[at]), block[at])
-                block[at] = heap.pack(its_score, block[at]) if its_score > -math.inf else heap.EMPTY
+                is_listed = scores[at] > -math.inf
+                block[at] = heap.pack(scores[at], block[at]) if is_listed else heap.EMPTY
             heap.offer_all(best, block)
 
     return scan
 
 
-scan_first_stage = scanner(first_stage_score, intrinsics.prefetch_first_stage)
+scan_first_stage = scanner(_first_stage_scores)
 
 
 @inlined

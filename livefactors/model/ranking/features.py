@@ -56,12 +56,13 @@ def describe_user(model: RankingModel, work: Workspace, query: Query) -> None:
             item = item_at(model, query.history[at].item)
             direction = direction_of(item.interest)
             mean += direction
-            if depth == 0:
-                context.last, context.last_traits = direction, _traits(globals_, item, traits)
-            elif depth == 1:
-                context.second = direction
             if depth < RECENT_ITEMS:
-                traits += weight * _traits(globals_, item, traits)
+                its_traits = _traits(globals_, item, chance(globals_, item), traits)
+                if depth == 0:
+                    context.last, context.last_traits = direction, its_traits
+                elif depth == 1:
+                    context.second = direction
+                traits += weight * its_traits
                 summed, weight = summed + weight, weight * RECENT_FADE
             depth += 1
     context.mean, context.mean_traits = direction_of(mean), traits * (1 / summed)
@@ -80,10 +81,18 @@ def describe(model: RankingModel, work: Workspace, candidates: Array) -> None:
 
     It takes a few short passes, in which the processor can overlap one candidate with the next.
     """
-    rows = with_vectors(candidates)
+    globals_, rows = with_vectors(model.globals)[0], with_vectors(candidates)
     for at in range(len(rows)):
         prefetch(model.items, rows[min(at + AHEAD, len(rows) - 1)].number)
-        _count(model, work, rows[at])
+        item = item_at(model, rows[at].number)
+        # Before anything is written, so that the compiler works out the item's fading only once.
+        its_chance = chance(globals_, item)
+        _count_item(globals_, item, rows[at])
+        rows[at].chance = its_chance
+    for row in rows:
+        row.traits = _traits(globals_, item_at(model, row.number), row.chance, row.traits)
+    for row in rows:
+        _count_evidence(model, work, row)
     for row in rows:
         _count_own_neighbours(model, work, row)
     for row in rows:
@@ -93,13 +102,9 @@ def describe(model: RankingModel, work: Workspace, candidates: Array) -> None:
 
 
 @inlined
-def _count(model: RankingModel, work: Workspace, row: Row) -> None:
-    globals_, context = with_vectors(model.globals)[0], work.context[0]
-    item, found = item_at(model, row.number), known(work, row.number)
-    # Before anything is written, so that the compiler works out the item's fading only once.
-    its_chance = chance(globals_, item)
-    _count_item(globals_, item, row)
-    _count_neighbours(context, found, its_chance, row)
+def _count_evidence(model: RankingModel, work: Workspace, row: Row) -> None:
+    context, item, found = work.context[0], item_at(model, row.number), known(work, row.number)
+    _count_neighbours(context, found, row)
     _count_repeats(context, found, row)
     last, recent, whole = tag_overlap(work, item)
     row.tags_last, row.tags_recent, row.tags_all = 100 * last, 100 * recent, 100 * whole
@@ -110,9 +115,8 @@ def _count(model: RankingModel, work: Workspace, row: Row) -> None:
 def _add_plain_features(model: RankingModel, work: Workspace, row: Row) -> None:
     globals_, context = with_vectors(model.globals)[0], with_vectors(work.context)[0]
     item, found = item_at(model, row.number), known(work, row.number)
-    traits = _traits(globals_, item, context.last_traits)
     row.match = SCALE * total(with_vectors(work.request)[0].vector * item.interest)
-    _compare(globals_, context, item, traits, row)
+    _compare(globals_, context, item, row)
     row.is_own, row.is_last = found.position > 0, found.position == 1
     row.own_match, row.own_trend = row.match * row.is_own, row.trend * row.is_own
     row.match, row.trend = row.match - row.own_match, row.trend - row.own_trend
@@ -132,13 +136,13 @@ def _count_item(globals_: Row, item: Row, row: Row) -> None:
 
 
 @inlined
-def _count_neighbours(context: Row, found: Row, its_chance: float, row: Row) -> None:
+def _count_neighbours(context: Row, found: Row, row: Row) -> None:
     recent, whole = found.share_recent * context.recent_weight, found.share_all * context.all_weight
     row.after_last, row.before_last = found.after_last, found.before_last
     row.after_recent, row.before_recent = found.after_recent, found.before_recent
     row.share_last, row.share_recent = 100 * found.share_last, 100 * recent
     row.share_all, row.second_hop = 300 * whole, 300 * found.second_hop
-    row.lift_recent, row.lift_all = 0.1 * recent / its_chance, 0.1 * whole / its_chance
+    row.lift_recent, row.lift_all = 0.1 * recent / row.chance, 0.1 * whole / row.chance
 
 
 @inlined
@@ -163,8 +167,8 @@ def _count_repeats(context: Row, found: Row, row: Row) -> None:
 
 
 @inlined
-def _compare(globals_: Row, context: Row, item: Row, traits: Vector, row: Row) -> None:
-    direction = direction_of(item.interest)
+def _compare(globals_: Row, context: Row, item: Row, row: Row) -> None:
+    direction, traits = direction_of(item.interest), row.traits
     row.trend = SCALE * globals_.trend_power * (lane(traits, _CHANCE) - USUAL_LOG_CHANCE)
     row.rating_bias = SCALE * lane(traits, _BIAS)
     row.like_last = total(direction * context.last)
@@ -180,10 +184,10 @@ def _compare(globals_: Row, context: Row, item: Row, traits: Vector, row: Row) -
 
 
 @inlined
-def _traits(globals_: Row, item: Row, like: Vector) -> Vector:
+def _traits(globals_: Row, item: Row, its_chance: float, like: Vector) -> Vector:
     logs = with_lane(filled(like, 1.0), _USERS, 1 + lane(item.trend_counts, _LONGEST_HORIZON))
     logs = with_lane(logs, _AGE, 100 + max(globals_.trend_clock - item.first_clock, 0))
-    logs = log(with_lane(logs, _CHANCE, chance(globals_, item)))
+    logs = log(with_lane(logs, _CHANCE, its_chance))
     width = globals_.highest - globals_.lowest
     return with_lane(logs, _BIAS, min(max(8 * item.bias / width, -8), 8) if width > 0 else 0)
 

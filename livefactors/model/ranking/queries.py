@@ -10,7 +10,7 @@ from livefactors.model.kernel.intrinsics import prefetch, prefetch_factors, pref
 from livefactors.model.kernel.rng import fraction, hash64
 from livefactors.model.kernel.vectors import total, with_vectors
 from livefactors.model.ranking import candidates, context, features, heap, network
-from livefactors.model.ranking.candidates import scan_first_stage, scanner
+from livefactors.model.ranking.candidates import one_by_one, scan_first_stage, scanner
 from livefactors.model.ranking.tables import MOST_CANDIDATES, Query, RankingModel, Workspace
 
 NEW_ITEM_USERS = 5  # an item is new until this many users have had it
@@ -73,11 +73,10 @@ def _promise(model: RankingModel, work: Workspace, item: Row, number: int) -> fl
     return (recent + whole + 1e-6) * luck * (0.1 + 1 / (1 + age / FRESH_SECONDS))
 
 
-_scan_ranker, _scan_rating = (
-    scanner(_ranker_score, prefetch),
-    scanner(_rating_score, prefetch_factors),
-)
-_scan_newness, _scan_promise = scanner(_newness, prefetch_published), scanner(_promise, prefetch)
+_scan_ranker = scanner(one_by_one(_ranker_score, prefetch))
+_scan_rating = scanner(one_by_one(_rating_score, prefetch_factors))
+_scan_newness = scanner(one_by_one(_newness, prefetch_published))
+_scan_promise = scanner(one_by_one(_promise, prefetch))
 
 
 def by_ranker(model: RankingModel, work: Workspace, query: Query) -> int:

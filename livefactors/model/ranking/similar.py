@@ -9,7 +9,7 @@ from livefactors.jit import Row, inlined
 from livefactors.model.kernel.intrinsics import prefetch
 from livefactors.model.kernel.vectors import interest_or_factors, total, with_vectors
 from livefactors.model.ranking import candidates, context, heap
-from livefactors.model.ranking.candidates import item_at, scanner
+from livefactors.model.ranking.candidates import item_at, one_by_one, scanner
 from livefactors.model.ranking.features import direction_of
 from livefactors.model.ranking.queries import append, room
 from livefactors.model.ranking.tables import TAG_SLOTS, Query, RankingModel, Workspace
@@ -76,4 +76,4 @@ def _tag_weight(model: RankingModel, item: Row) -> float:
     return weight
 
 
-_scan = scanner(_likeness, prefetch)
+_scan = scanner(one_by_one(_likeness, prefetch))

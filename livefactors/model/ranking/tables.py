@@ -15,6 +15,7 @@ UNITS = 16
 CONTEXT_ITEMS = 48
 """The most items of a history whose neighbours and tags are gathered."""
 MOST_CANDIDATES = 256
+SCORES_A_VECTOR = 16
 VISIT_GAP = 1800.0
 """A user who has been idle for more seconds than this is coming back."""
 TAG_SLOTS = 1 << 18
@@ -90,6 +91,9 @@ CANDIDATE = np.dtype(
         "counts": (("f4", 32), 0),  # the count features as one vector, with a few lanes to spare
         "values": (("f4", FEATURES), 0),  # every feature
         "units": (("f4", UNITS), 4 * FEATURES),  # the ranker's activations
+        # Until there are activations, their place holds two steps on the way to the features.
+        "traits": (("f4", 4), 4 * FEATURES),
+        "chance": ("f4", 4 * (FEATURES + 4)),
         "score": ("f4", 4 * (FEATURES + UNITS)),
         "number": ("i4", 4 * (FEATURES + UNITS + 1)),
         "is_picked": ("f4", 4 * (FEATURES + UNITS + 2)),  # in training
@@ -185,7 +189,10 @@ class Workspace(NamedTuple):
     visited: Array
     candidates: Array
     block: Array
-    """Scored items on their way into `heap`."""
+    """Items on their way into `heap`: first their numbers, and then packed with their scores."""
+    block_scores: Array
+    score_vectors: Array
+    """The same memory, some scores to a row."""
     heap: Array
     gradients: Array
     numbers: Array
@@ -205,6 +212,8 @@ class Workspace(NamedTuple):
             np.zeros(entries, np.int32),
             np.zeros(MOST_CANDIDATES + 1, CANDIDATE),
             np.zeros(entries, np.int64),
+            scores := np.zeros(POOL, np.float32),
+            scores.view([("scores", "f4", (SCORES_A_VECTOR,))]),
             np.zeros(length, np.int64),
             np.zeros(FEATURES + 1, LAYER),
             np.zeros(length, np.int32),
