@@ -5,18 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy import int64, uint64
 from numpy.typing import NDArray
 
 from livefactors.jit import Array, Row, entry_point, inlined, read_only
 from livefactors.model.growing import grow
-from livefactors.model.kernel.intrinsics import prefetch
+from livefactors.model.kernel.intrinsics import prefetch, word_at
 from livefactors.model.kernel.rng import hash64
 
 Kinds = NDArray[np.bool_]
 _AHEAD = 16
 _SLOT = np.dtype([("digest", "i8"), ("size", "i4"), ("successor", "i4")])
 """`successor` is the id's number plus one, so that a slot of zeros is empty."""
-_WORD = 7
+_WORD = 8
 
 
 class _Texts(NamedTuple):
@@ -91,12 +92,23 @@ class Ids:
 
 def _digest(ids: _Texts, salt: int, digests: Array) -> None:
     for n in range(len(digests)):
-        digest, word = salt, 0
-        for at in range(ids.offsets[n], ids.offsets[n + 1]):
-            if word >> 8 * (_WORD - 1):
-                digest, word = hash64(digest, word), 0
-            word = word << 8 | ids.data[at]
-        digests[n] = hash64(digest, word)
+        start, end = ids.offsets[n], ids.offsets[n + 1]
+        digest = hash64(hash64(salt, end - start), _last_word(ids.data, start, end))
+        for at in range(start, end - _WORD, _WORD):
+            digest = hash64(digest, word_at(ids.data, at))
+        digests[n] = digest
+
+
+@inlined
+def _last_word(data: Array, start: int, end: int) -> int:
+    """A text's last eight bytes, or all of a shorter one."""
+    if end >= _WORD and end > start:
+        others = 8 * max(_WORD - (end - start), 0)  # bits of what comes before it
+        return int64(uint64(word_at(data, end - _WORD)) >> uint64(others))  # type: ignore[return-value]
+    word = 0
+    for at in range(end - 1, start - 1, -1):
+        word = word << 8 | data[at]
+    return word
 
 
 def _number(
@@ -109,28 +121,30 @@ def _number(
             return n, count
         if n + _AHEAD < len(numbers):
             prefetch(slots, digests[n + _AHEAD] & mask)
-        text, at = ids.data[ids.offsets[n] : ids.offsets[n + 1]], digests[n] & mask
-        while slots[at].successor and not _holds(slots[at], known, digests[n], text):
+        digest, start, size = digests[n], ids.offsets[n], ids.offsets[n + 1] - ids.offsets[n]
+        at = digest & mask
+        while slots[at].successor and not _holds(slots[at], known, digest, ids.data, start, size):
             at = (at + 1) & mask
         slot = slots[at]
         if not slot.successor:
             end = known.offsets[count]
-            for k in range(len(text)):
-                known.data[end + k] = text[k]
+            for k in range(size):
+                known.data[end + k] = ids.data[start + k]
             count += 1
-            known.offsets[count] = end + len(text)
-            slot.digest, slot.size, slot.successor = digests[n], len(text), count
+            known.offsets[count] = end + size
+            slot.digest, slot.size, slot.successor = digest, size, count
         numbers[n] = slot.successor - 1
     return len(numbers), count
 
 
 @inlined
-def _holds(slot: Row, known: _Texts, digest: int, text: Array) -> bool:
-    if slot.digest != digest or slot.size != len(text):
+def _holds(slot: Row, known: _Texts, digest: int, data: Array, start: int, size: int) -> bool:
+    if slot.digest != digest or slot.size != size:
         return False
-    start, differences = known.offsets[slot.successor - 1], 0
-    for k in range(len(text)):
-        differences |= known.data[start + k] ^ text[k]
+    held = known.offsets[slot.successor - 1]
+    differences = _last_word(known.data, held, held + size) ^ _last_word(data, start, start + size)
+    for at in range(0, size - _WORD, _WORD):
+        differences |= word_at(known.data, held + at) ^ word_at(data, start + at)
     return not differences
 
 

@@ -9,7 +9,7 @@ SVD++ is from Koren, "Factorization Meets the Neighborhood", KDD 2008, doi:10.11
 
 import math
 
-from numpy import float32
+from numpy import float32, uint32
 
 from livefactors.jit import Array, Row, inlined
 from livefactors.model.kernel.traits import without_traits
@@ -108,7 +108,7 @@ def settle_implicit(user: Row, items: Array, changed: Array, history: Array) -> 
     has_steps = user.pending_decay > 0 or total(gradient * gradient) > 0
     fresh = filled(gradient, 0.0)
     for entry in history[len(history) - user.implicit_count :]:
-        item = items[entry.item]
+        item = items[uint32(entry.item)]
         if has_steps:
             item.implicit = _bounded(item.implicit * kept + gradient, 1.0)
             changed[entry.item] |= IMPLICIT_PART

@@ -6,7 +6,7 @@ a usage, at the same place in a second array.
 
 import math
 
-from numpy import int32, uint64
+from numpy import int32, int64, uint64
 
 from livefactors.jit import Array, Row, inlined
 from livefactors.model.kernel.intrinsics import move
@@ -85,10 +85,11 @@ def _find(entries: Array, start: int, end: int, item: int) -> int:
 
     The last block may reach past `end`, into other entries or the array's spare room.
     """
+    words = entries.view(int64)  # an entry's item is its low half
     for first in range(start + (end - start - 1) // _BLOCK * _BLOCK, start - 1, -_BLOCK):
         found, count = int32(0), int32(end - first)
         for at in range(_BLOCK):
-            is_match = (entries[uint64(first + at)].item == int32(item)) & (int32(at) < count)
+            is_match = (int32(words[uint64(first + at)]) == int32(item)) & (int32(at) < count)
             found = max(found, int32(at + 1) if is_match else int32(0))
         if found:
             return first + found - 1  # type: ignore[return-value]

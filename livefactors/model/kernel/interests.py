@@ -18,7 +18,8 @@ from livefactors.jit import Array, Row, inlined
 from livefactors.model.kernel.vectors import (
     Vector,
     exp,
-    lane,
+    filled,
+    lanes_of,
     minimum,
     noise,
     sqrt,
@@ -57,7 +58,7 @@ def negative_margins(state: Row, user: Row, item: Row, items: Array) -> Vector:
     """By how much each negative outscores the item. The user's own picks are masked out."""
     interest, scores = user.interest, state.negative_adagrad_sums
     for slot in range(NEGATIVES):
-        other = items[state.negatives[slot]]
+        other = items[uint32(state.negatives[slot])]
         score = total(interest * other.interest)
         is_own = other.last_picker == uint32(user.arrival)
         scores = with_lane(scores, slot, _NEVER if is_own else score)
@@ -84,15 +85,16 @@ def learn_pick(
     )
     steps = params.ranking_rate * pushes / sqrt(adagrad_sums + ADAGRAD_EPSILON)
     state.negative_adagrad_sums = adagrad_sums
-    gradient = pull * item.interest
+    gradient, rest = pull * item.interest, filled(interest, 0.0)
+    push_of, step_of = lanes_of(pushes), lanes_of(steps)
     for slot in range(NEGATIVES):
-        other = items[state.negatives[slot]]
-        gradient -= lane(pushes, slot) * other.interest
-        other.interest -= lane(steps, slot) * interest
+        other = items[uint32(state.negatives[slot])]
+        gradient, rest = rest, gradient - push_of[slot] * other.interest  # two sums take turns
+        other.interest -= step_of[slot] * interest
     item.interest, item.adagrad_sum = _adagrad(
         item.interest, item.adagrad_sum, interest, squared_norm, pull, params.ranking_rate
     )
-    return gradient
+    return gradient + rest
 
 
 @inlined
@@ -109,7 +111,7 @@ def learn_context(params: Row, user: Row, items: Array, changed: Array, gradient
     for k in range(STEPPED_PICKS):
         if not user.recent_weights[k]:
             break
-        earlier, weight = items[user.recent[k]], fade * user.recent_weights[k] / WEIGHT_UNIT
+        earlier, weight = items[uint32(user.recent[k])], fade * user.recent_weights[k] / WEIGHT_UNIT
         earlier.interest, earlier.adagrad_sum = _adagrad(
             earlier.interest,
             earlier.adagrad_sum,
@@ -118,7 +120,7 @@ def learn_context(params: Row, user: Row, items: Array, changed: Array, gradient
             weight,
             CONTEXT_RATE_SCALE * params.ranking_rate,
         )
-        changed[user.recent[k]] |= INTEREST_PART
+        changed[uint32(user.recent[k])] |= INTEREST_PART
         fade *= CONTEXT_FADE
 
 
@@ -167,6 +169,6 @@ def update_recent(user: Row, number: int, strength: float) -> None:
 def publish(user: Row, items: Array) -> None:
     pull, fade = user.long_term_vector, 1 / WEIGHT_UNIT
     for k in range(CONTEXT):
-        pull += fade * user.recent_weights[k] * items[user.recent[k]].interest
+        pull += fade * user.recent_weights[k] * items[uint32(user.recent[k])].interest
         fade *= CONTEXT_FADE
     user.interest = pull * (INTEREST_LENGTH / math.sqrt(total(pull * pull) + float32(1)))

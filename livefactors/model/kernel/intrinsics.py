@@ -75,6 +75,15 @@ def _clear(_, array, position):
 
 
 @intrinsic
+def _word_at(_, array, position):
+    def emit(context, builder, signature, arguments):
+        address = _address(context, builder, array, *arguments)
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return types.int64(array, types.intp), emit
+
+
+@intrinsic
 def _select(_, condition, chosen, otherwise):
     def emit(context, builder, signature, arguments):
         result = builder.select(*arguments)
@@ -84,6 +93,8 @@ def _select(_, condition, chosen, otherwise):
     return types.int64(types.boolean, types.int64, types.int64), emit
 
 
+word_at: Callable[[Array, int], int] = _word_at
+"""The eight bytes from `array[position]` on, as one number."""
 select: Callable[[bool, Any, Any], int] = _select
 """`select(condition, chosen, otherwise)` picks one of two whole numbers with no branch."""
 prefetch: Callable[[Array, int], None] = _prefetcher()

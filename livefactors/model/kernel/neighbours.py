@@ -4,7 +4,7 @@ An item has a fixed number of slots. A new pair takes the weakest if it outweigh
 wears it down, so frequent pairs stay and chance ones displace each other.
 """
 
-from numpy import int32, uint32, uint64
+from numpy import int32, int64, uint32
 
 from livefactors.jit import Array, Row, inlined
 from livefactors.model.kernel.intrinsics import select
@@ -20,12 +20,12 @@ HALVING_PAIRS = 200  # an item's weights halve after this many pairs, which also
 @inlined
 def learn(items: Array, changed: Array, history: Array, usages: Array) -> None:
     """Pair the last item of a history with those before it, both ways."""
-    number, weight = history[-1].item, float(UNIT)
+    number, weight = int64(uint32(history[-1].item)), float(UNIT)
     for at in range(len(history) - 2, max(len(history) - 2 - PAIRED_ITEMS, -1), -1):
         # Each repeat halves it, or by clicking an item again one account could tie anything to it.
         paired = int(weight) >> min(usages[at] & REPEATS, 16)
         if paired and not usages[at] & DISLIKED:
-            earlier = history[at].item
+            earlier = int64(uint32(history[at].item))
             _pair(items[number], earlier, paired, 0)
             _pair(items[earlier], number, 0, paired)
             changed[earlier] |= NEIGHBOURS_PART
@@ -43,10 +43,11 @@ def _pair(item: Row, other: int, before: int, after: int) -> None:
     # One pass with no branch, and so with SIMD. It finds the other's slot, or else the weakest.
     least = int32(2**31 - 1)
     for at in range(NEIGHBOURS):
-        weight = int32(item.before[at] + item.after[at])
-        weight = int32(-1) if item.neighbours[at] == int32(other + 1) else weight
-        least = min(least, int32(weight * NEIGHBOURS + at))
-    held, slot = least // NEIGHBOURS, uint64(least % NEIGHBOURS)
+        rank = int32(item.before[at] + item.after[at] + 1)
+        rank = int32(0) if item.neighbours[at] == int32(other + 1) else rank
+        least = min(least, int32(rank * NEIGHBOURS + at))
+    held = int64(uint32(least) // uint32(NEIGHBOURS)) - 1
+    slot = uint32(least) % uint32(NEIGHBOURS)
     # Its three outcomes are hard to predict, so each is worked out, and one is chosen.
     had_before, had_after, kept = item.before[slot], item.after[slot], held - before - after
     worn_before = int32(uint32(had_before * kept) // uint32(max(held, 1)))

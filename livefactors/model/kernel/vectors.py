@@ -135,6 +135,14 @@ def _lane(_, vector, position):
 
 
 @intrinsic
+def _lanes_of(_, vector):
+    def emit(context, builder, signature, arguments):
+        return builder.bitcast(cgutils.alloca_once_value(builder, arguments[0]), _FLOAT.as_pointer())
+
+    return types.CPointer(types.float32)(vector), emit
+
+
+@intrinsic
 def _with_lane(_, vector, position, value):
     def emit(context, builder, signature, arguments):
         # An insertion at a position that is not constant would go through memory, and stall.
@@ -257,6 +265,8 @@ filled: Callable[[Vector, float], Vector] = _lanewise(lambda builder, like, valu
 """A vector as long as the first argument, with one value throughout."""
 total: Callable[[Vector], float] = _total
 lane: Callable[[Vector, int], float] = _lane
+lanes_of: Callable[[Vector], Array] = _lanes_of
+"""A copy to be indexed in a loop, where `lane` would copy the vector at every turn."""
 with_lane: Callable[[Vector, int, float], Vector] = _with_lane
 as_vector: Callable[[Array], Vector] = _as_vector
 """A row's field of unsigned whole numbers."""
