@@ -13,11 +13,11 @@ import pyarrow.csv
 
 from benchmarks import peers
 from benchmarks.rig import DENSE, PARTITIONS, WIDE, Rig, Workload, fresh_name, row, table
+from livefactors.local.redis import APPEND_ONLY
 from livefactors.store.layout import as_rows
 from livefactors.store.settings import StoreSettings
 from livefactors.store.store import Store
 from livefactors_worker.metrics import STAGES
-from tests.support.servers import SNAPSHOTS_ONLY
 
 LONG = Workload("long", 2_000_000, 1_000, 50_000)
 CONFLUENT = {
@@ -78,7 +78,7 @@ def _cases(rig: Rig, senders: dict[str, Callable[[Workload], str]]) -> None:
         ("dense", DENSE, (), None),
         ("dense, `--no-ranking`", DENSE, ("--no-ranking",), None),
         ("wide", WIDE, (), None),
-        ("wide, snapshots only", WIDE, (), SNAPSHOTS_ONLY),
+        ("wide, with an append-only file", WIDE, (), APPEND_ONLY),
     ]
     for sender, topic_of in senders.items():
         columns = "Events a second", "vw-kafka", "Ratio", "Longest wait", "Worker's memory"
@@ -155,6 +155,6 @@ def scaling(rig: Rig) -> None:
         (1_000_000, 100_000, 200_000),
     ]:
         workload = Workload(fresh_name(), *sizes)
-        with rig.redis(SNAPSHOTS_ONLY) as redis:
+        with rig.redis() as redis:
             run = learn(rig, redis, rig.topic(workload), workload.events)
         row(*(f"{size:,}" for size in sizes), f"{run.rate:,.0f}", f"{run.peak_mb:.0f} MB")

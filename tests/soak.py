@@ -17,7 +17,7 @@ from tests.support.commands import Cli
 from tests.support.learning import events
 from tests.support.proxy import FaultProxy
 from tests.support.redis_servers import client
-from tests.support.servers import SNAPSHOTS_ONLY, KafkaServer, RedisServer
+from tests.support.servers import KafkaServer, RedisServer
 from tests.support.streams import Model, Sender, Watched, consumer_quota
 
 # Each worker's user cache holds a small part of the model's users.
@@ -139,7 +139,7 @@ def main(minutes, partitions, seed):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         broker = stack.enter_context(KafkaServer(folder / "kafka"))
-        redis = stack.enter_context(RedisServer(folder / "redis", config=SNAPSHOTS_ONLY))
+        redis = stack.enter_context(RedisServer(folder / "redis"))
         links = [stack.enter_context(FaultProxy(redis.port)) for _ in range(3)]
         cli = stack.enter_context(
             Cli(folder, kafka=broker.address, redis=redis.url, metrics_port=0)

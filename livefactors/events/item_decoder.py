@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from livefactors.errors import printable
 from livefactors.events import limits
 from livefactors.events.batch import Batch
 from livefactors.events.formats.fields import WHOLE_RECORD
-from livefactors.events.ids import ID_RULE, fits, id_text
+from livefactors.events.ids import fits, id_text
 from livefactors.events.items import FieldError, encode_fields
 from livefactors.events.mapping import Path, TopicMapping
 from livefactors.events.meanings import ITEM_TYPE
 from livefactors.events.parser import Parser
+from livefactors.events.reasons import describe_id, types_advice
 from livefactors.events.records import Records
 from livefactors.events.statuses import RecordStatus
 from livefactors.events.times import epoch_seconds, read_time
@@ -60,7 +60,7 @@ class ItemDecoder:
             if _id(_get(record, paths.get(role))):
                 error = (
                     f"an item record has no {mapping.name(role)!r}; if this is an event, "
-                    f"add --types {ITEM_TYPE}=click, or =purchase, =dislike, =rating or =ignore"
+                    + types_advice(ITEM_TYPE)
                 )
                 return ItemRecord(status=RecordStatus.UNKNOWN_TYPE, error=error)
 
@@ -68,9 +68,7 @@ class ItemDecoder:
         given = _remove(record, path)
         in_key = path is None and mapping.holds_items
         if not (item := self._id_in_key(records, row) if in_key else _id(given)):
-            name = repr(mapping.name("item"))
-            problem = f"no {name}" if given is None else f"{name} is {printable(repr(given), 60)}"
-            error = f"{problem}; an id is {ID_RULE}, and --fields item=FIELD names it"
+            error = describe_id("item", mapping.name("item"), given)
             return ItemRecord(status=RecordStatus.BAD_ITEM, error=error)
 
         stamp = _stamp(_remove(record, paths.get("timestamp")))

@@ -30,19 +30,25 @@ def describe_payload(status: RecordStatus, detail: str | None) -> str:
     return detail or status.label
 
 
+def describe_id(role: str, field: str, value: object) -> str:
+    return f"{_found(field, value)}; an id is {ID_RULE}, and --fields {role}=FIELD names it"
+
+
+def types_advice(name: str) -> str:
+    flag = f"--types {shlex.quote(f'{printable(name, 60)}=click')}"
+    return f"add {flag}, or =purchase, =dislike, =rating or =ignore"
+
+
 def describe(mapping: TopicMapping, parsed: Parsed, row: int, status: RecordStatus) -> str:
     def found(role: str) -> str:
-        value, field = parsed.values[role][row], mapping.name(role)
-        return f"no {field!r}" if value is None else f"{field!r} is {printable(repr(value), 60)}"
+        return _found(mapping.name(role), parsed.values[role][row])
 
     match status:
         case RecordStatus.BAD_USER | RecordStatus.BAD_ITEM:
             role = "user" if status is RecordStatus.BAD_USER else "item"
-            return f"{found(role)}; an id is {ID_RULE}, and --fields {role}=FIELD names it"
+            return describe_id(role, mapping.name(role), parsed.values[role][row])
         case RecordStatus.UNKNOWN_TYPE:
-            name = printable(str(parsed.values["type"][row]), 60)
-            flag = f"--types {shlex.quote(f'{name}=click')}"
-            return f"{found('type')}; add {flag}, or =purchase, =dislike, =rating or =ignore"
+            return f"{found('type')}; {types_advice(str(parsed.values['type'][row]))}"
         case RecordStatus.NO_RATING:
             return (
                 f"{found('rating')}; name its field with --fields rating=FIELD, a type's with "
@@ -57,3 +63,7 @@ def describe(mapping: TopicMapping, parsed: Parsed, row: int, status: RecordStat
             )
     record = row if parsed.records is None else parsed.records[row]
     return describe_payload(status, parsed.errors.get(record))
+
+
+def _found(field: str, value: object) -> str:
+    return f"no {field!r}" if value is None else f"{field!r} is {printable(repr(value), 60)}"

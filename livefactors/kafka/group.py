@@ -115,12 +115,19 @@ class Group:
                     "--takeover-seconds is outside the broker's group.min.session.timeout.ms "
                     "and group.max.session.timeout.ms."
                 )
+            except (errors.InconsistentGroupProtocolError, errors.InvalidGroupIdError):
+                self.failure = LivefactorsError(
+                    f"Kafka refuses the group {self._options['group_id']!r}: another application "
+                    "may be using it. Name one of its own with --kafka-group."
+                )
             except errors.AuthorizationError as error:
                 self.failure = explain(error, self._settings)
             except (errors.KafkaError, UnavailableError) as error:
                 log.debug("The group is out of reach: %s", error)
             except LivefactorsError as error:
                 self.failure = error
+            except Exception:  # the thread must outlive it, or the last decision would stand
+                log.exception("The group's client has failed, and starts again.")
             self.decide(None)
             self._leaving.wait(0.5)
 

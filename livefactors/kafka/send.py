@@ -29,9 +29,7 @@ _FRAMING_BYTES = 26  # more than any record needs
 _MOST_RECORDS = _BATCH_BYTES // _FRAMING_BYTES + 1  # in a batch
 _NEVER_MS = 2**40
 _CODEC_REFUSALS = errors.UnsupportedCompressionTypeError, errors.UnsupportedForMessageFormatError
-_REQUEST_OVERHEAD = (
-    0.1  # the share of a request kept for headers, and for data that compression grows
-)
+_REQUEST_OVERHEAD = 0.1  # the share kept for headers, and for data that compression grows
 
 
 class Sender:

@@ -11,7 +11,7 @@ CONFIG = {
     "locale-collate": "C",
     "maxmemory-policy": "noeviction",
     # A worker learns again whatever Redis loses, so snapshots are enough, and they hold nobody up.
-    "save": "3600 1 300 100 60 10000",
+    "save": "60 1",
     "rdbcompression": "no",  # Factors do not compress.
 }
 APPEND_ONLY = {

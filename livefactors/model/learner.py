@@ -69,7 +69,6 @@ class Learner:
         self._stored_ranker, self._tag_index = encode_ranker(self._ranker), new_tag_index()
         self._fetch_users, self._cache_bytes = fetch_users, cache_bytes
         self._holds_every_user = True
-        self._layout = f"{settings.factors} {settings.ranking}"
         self._model = Model(
             hyperparameters(settings),
             self.globals,
@@ -108,7 +107,7 @@ class Learner:
         self._number_items(pa.array(stored.item_ids[old:], pa.string()))
         self.items[known:].view(np.uint8)[:] = stored.items[old:].view(np.uint8)
         if self.items["tags"][known:, 0].any():
-            entry_point(index_tags, self._layout)(self._tag_index, self.items, known)
+            entry_point(index_tags, self.format.layout)(self._tag_index, self.items, known)
 
         self._expired.rewind(stored.item_numbers, stored.items, len(self.item_ids))
         release(self._items, stored.item_numbers[self._expired.flags[stored.item_numbers]])
@@ -158,7 +157,7 @@ class Learner:
         stop = len(events.users) if stop is None else stop
         while True:
             self.users.make_room()
-            first, self.users.free, items_are_due = entry_point(learn, self._layout)(
+            first, self.users.free, items_are_due = entry_point(learn, self.format.layout)(
                 self._model, self._trainer, events, first, stop, self.users.free
             )
             if items_are_due:
@@ -183,7 +182,9 @@ class Learner:
         met = np.flatnonzero(self.users.history_slices["length"])
         order = np.random.default_rng([self.settings.seed, epoch]).permutation(met)
         self.users.touch(order)
-        loss: float = entry_point(train_epoch, self._layout)(self._model, order, epoch, rate_scale)
+        loss: float = entry_point(train_epoch, self.format.layout)(
+            self._model, order, epoch, rate_scale
+        )
         return loss
 
     @property
@@ -247,7 +248,7 @@ class Learner:
 
     def _put_items(self, numbers: NDArray[np.int32], rows: RowArray) -> None:
         if (self._items["tags"][numbers] != rows["tags"]).any():
-            entry_point(retag_many, self._layout)(self._tag_index, self.items, numbers, rows)
+            entry_point(retag_many, self.format.layout)(self._tag_index, self.items, numbers, rows)
         self._items[numbers] = rows
 
     def _number_users(self, ids: pa.StringArray, visitors: Kinds | None) -> NDArray[np.int32]:

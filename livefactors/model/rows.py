@@ -239,12 +239,20 @@ class RowFormat:
                 ("last_used", "<u4"),  # as for a user, by its latest event or record
             ],
         )
+        self.scanned = np.dtype([("published", _F8), ("bias", _F4), ("factors", *vector)])
+        """What lists by rating and by age read of every item, which readers keep side by side."""
+        self.layout = layout_of(self.item)
         self.history = self._row("history", public=HISTORY_ENTRY.descr, private=[])
 
     def _row(self, name: str, public: list[Field], private: list[Field]) -> np.dtype[np.void]:
         self.public[name] = tuple(field[0] for field in public)
         row: np.dtype[np.void] = np.dtype(public + private)  # packed: no byte is left undefined
         return row
+
+
+def layout_of(item: np.dtype[np.void]) -> str:
+    """Tells apart the formats that code is compiled for, by their item rows."""
+    return f"{len(item.names or ())} {item.itemsize}"
 
 
 def item_spans(row: np.dtype[np.void]) -> list[tuple[int, int, int]]:

@@ -62,6 +62,7 @@ class ItemReplica:
         self._numbers: dict[str, int] = {}
         self._arriving: list[str] = []  # in `_numbers` already, but not yet in `ids`
         self._rows, self._mask = MappedArray(self.format.item), MappedArray(bool)
+        self._scanned = MappedArray(self.format.scanned)
         self._show()
         renew_now_and_after_fork(self)
 
@@ -83,12 +84,13 @@ class ItemReplica:
         whole, new = _opaque(_by_name(rows, self.format.item)), numbers >= len(self.ids)
         if not new.any():
             return numbers, whole
-        if (count := int(numbers.max()) + 1) > min(self._rows.capacity, self._mask.capacity):
+        arrays, count = (self._rows, self._scanned, self._mask), int(numbers.max()) + 1
+        if count > min(array.capacity for array in arrays):
             with no_forks, self.lock.writing():
                 del self.items, self.hidden, self.maker
                 try:
-                    self._rows.reserve(count)
-                    self._mask.reserve(count)
+                    for array in arrays:
+                        array.reserve(count)
                 finally:
                     self._show()
         if new.all():
@@ -102,12 +104,11 @@ class ItemReplica:
         updates = self._field_updates(changes, read_fields)
         self._number(changes.new_ids)
         globals_, first_new = _by_name(changes.globals, self.format.globals), len(self.ids)
-        layout = f"{self.layout.factors} {self.layout.ranking}"
+        layout = self.format.layout
         with no_forks, self.lock.writing():
             for numbers, rows in changes.patches:
-                if (
-                    self.items["tags"][numbers] != (new := rows.view(self.format.item))["tags"]
-                ).any():
+                new = rows.view(self.format.item)
+                if (self.items["tags"][numbers] != new["tags"]).any():
                     entry_point(tags.retag_many, layout)(self._tag_index, self.items, numbers, new)
                 self._put(numbers, rows)
                 self.catalogue.date(numbers, new)
@@ -137,9 +138,11 @@ class ItemReplica:
             self.retired_version = version
 
     def _put(self, numbers: follow.Numbers, whole: RowArray) -> None:
-        rows = self._rows.rows()
-        _opaque(rows)[numbers] = whole
-        release(rows, numbers[are_expired(whole.view(self.format.item))])
+        new = whole.view(self.format.item)
+        expired = numbers[are_expired(new)]
+        for array, part in (self._rows, new), (self._scanned, _by_name(new, self.format.scanned)):
+            _opaque(array.rows())[numbers] = _opaque(part)
+            release(array.rows(), expired)
 
     def _field_updates(self, changes: follow.ItemChanges, read: ReadFields) -> list[FieldUpdate]:
         ids, new_ids, known = self.ids, changes.new_ids, len(self.ids)
@@ -173,7 +176,7 @@ class ItemReplica:
         self.items: RowArray = self._rows.rows(len(self.ids))
         self.hidden: NDArray[np.bool_] = self._mask.rows(len(self.ids))
         model = RankingModel.of(self._globals, self.items, self._ranker, self._tag_index)
-        self.maker = ListMaker(model, self.hidden)
+        self.maker = ListMaker(model, self.hidden, self._scanned.rows(len(self.ids)))
 
 
 def _by_name(rows: RowArray, row: np.dtype[np.void]) -> RowArray:

@@ -47,6 +47,13 @@ def durably(store: Store, warn: Warn) -> Iterator[None]:
         warn(f"The change is made, but {doubt}.")
 
 
+def ask_for_snapshot(store: Store) -> None:
+    """Without waiting, where snapshots are all that Redis keeps and it takes the request."""
+    with store.primary.client() as client, suppress(exceptions.ResponseError):
+        if not client.info("persistence")["aof_enabled"] and _takes_snapshots(client):
+            client.bgsave()
+
+
 def _wait(client: Any) -> str | None:
     try:
         _until(lambda: _replicated(client), REPLICA_SECONDS, "a replica has not received it")

@@ -31,7 +31,7 @@ class RejectStreak(msgspec.Struct, omit_defaults=True):
 
     @property
     def malformed(self) -> int:
-        """Tombstones are left out, since they are no sign of a changed format."""
+        """Records with no value are left out, since they are no sign of a changed format."""
         return self.length - self.reasons.get(RecordStatus.EMPTY.label, 0)
 
     @property

@@ -11,9 +11,10 @@ import redis
 from livefactors.kafka.settings import KafkaSettings
 from livefactors.kafka.topics import Topics
 from livefactors.local.ports import LOOPBACK
+from livefactors.local.redis import APPEND_ONLY
 from livefactors.local.stack import Ports, _choose_ports, down
 from tests.local.leftovers import processes_under
-from tests.support.servers import PrometheusServer
+from tests.support.servers import PrometheusServer, RedisServer
 from tests.support.waiting import wait_until
 
 
@@ -55,8 +56,8 @@ def test_servers_outlive_up_keep_their_data_and_avoid_a_taken_port(offline_cli, 
     assert set(listening) == {LOOPBACK}
 
     store = redis.Redis.from_url(first["LIVEFACTORS_REDIS"])
-    assert store.config_get("appendonly", "maxmemory-policy") == {
-        "appendonly": "yes",
+    assert store.config_get("save", "maxmemory-policy") == {
+        "save": "60 1",
         "maxmemory-policy": "noeviction",
     }
     store.set("kept", "yes")
@@ -74,6 +75,14 @@ def test_servers_outlive_up_keep_their_data_and_avoid_a_taken_port(offline_cli, 
     assert redis.Redis.from_url(first["LIVEFACTORS_REDIS"]).get("kept") == b"yes"
     with Topics(broker) as topics:
         assert not topics.create("kept", 1)
+
+
+def test_a_redis_that_release_0_1_0_kept_in_an_append_only_file_keeps_its_keys(tmp_path):
+    with RedisServer(tmp_path, config=APPEND_ONLY) as server:
+        redis.Redis.from_url(server.url).set("kept", "yes")
+        server.stop()
+    with RedisServer(tmp_path) as server:
+        assert redis.Redis.from_url(server.url).get("kept") == b"yes"
 
 
 def test_two_stacks_never_share_a_metrics_port(folder, ports, tmp_path):

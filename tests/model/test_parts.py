@@ -44,6 +44,27 @@ def test_the_heap_gives_the_start_of_a_stable_sort(scores, n):
     assert best[:count].tolist() == order[:n]
 
 
+def best_of_blocks(scores, best, block):
+    heap.clear(best)
+    for first in range(0, len(scores), len(block)):
+        size = min(len(block), len(scores) - first)
+        for at in range(size):
+            block[at] = heap.pack(scores[first + at], first + at)
+        heap.offer_all(best, block[:size])
+    return heap.sort(best)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_blocks_offered_whole_leave_the_same_best(seed):
+    rng = np.random.default_rng(seed)
+    size, n, block = rng.integers(1, [3000, 100, 1500])
+    scores = (rng.standard_normal(size) * 10.0 ** rng.integers(-1, 4)).round().astype(np.float32)
+    best = np.empty(n, np.int64)
+    count = entry_point(best_of_blocks)(scores, best, np.empty(block, np.int64))
+    numbers = [heap.number_of(packed) for packed in best[:count]]
+    assert numbers == np.argsort(-scores, kind="stable")[:n].tolist()
+
+
 def compute(rows):
     for seed, row in enumerate(with_vectors(rows)):
         row.sum = total(2 * row.a - row.b / 3)

@@ -15,7 +15,7 @@ from livefactors.store.retired import set_retired
 from livefactors.store.store import NoSuchModelError
 from tests.support import redis_servers
 from tests.support.learning import LiveModel, events, meanwhile
-from tests.support.servers import SNAPSHOTS_ONLY, RedisServer
+from tests.support.servers import RedisServer
 from tests.support.waiting import wait_until
 
 
@@ -135,7 +135,7 @@ def test_a_model_dropped_and_made_again_in_another_shape(redis_url, model):
 
 
 def test_redis_killed_and_back_with_an_older_snapshot(tmp_path):
-    with RedisServer(tmp_path, config=SNAPSHOTS_ONLY) as server:
+    with RedisServer(tmp_path) as server:
         live = LiveModel(server.url, "m").learn(events(300))
         earlier = everything(reader := Recommender(server.url, "m"))
         redis_servers.client(server).save()

@@ -4,6 +4,7 @@ import hiredis
 import numpy as np
 import pyarrow as pa
 import pytest
+import redis
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,6 +15,7 @@ from livefactors.store.packing import WHOLE, Writes, pack
 from livefactors.store.store import ConflictError
 from livefactors.store.transaction import holding
 from tests.support.learning import LiveModel, contents, events
+from tests.support.servers import RedisServer
 
 
 def test_a_commit_from_a_stale_token_writes_nothing(redis_url, model):
@@ -77,13 +79,29 @@ def test_rows_are_packed_as_the_client_would_pack_them(runs):
     ids, values = pa.array(list(runs), pa.large_string()), np.concatenate(arrays)
     writes = Writes(np.arange(len(runs)), 4 * starts, 4 * ends, offsets)
     pairs = [(f"{{m}}:k:{name}", array.tobytes()) for name, array in zip(runs, arrays, strict=True)]
-    ((_, packed),) = pack("{m}:k:", ids, values, writes)
-    assert b"".join(packed) == hiredis.pack_command(("MSET", *sum(pairs, ())))
+    groups = [sum(pairs[at : at + 16], ()) for at in range(0, len(pairs), 16)]
+    expected = [hiredis.pack_command(("MSET", *group)) for group in groups]
+    assert list(pack("{m}:k:", ids, values, writes)) == [(len(expected), b"".join(expected))]
 
-    ((count, packed),) = pack("{m}:k:", ids, values, writes._replace(offsets=7 * starts))
     ranges = zip(pairs, (7 * starts).tolist(), strict=True)
-    commands = [hiredis.pack_command(("SETRANGE", key, at, value)) for (key, value), at in ranges]
-    assert (count, b"".join(packed)) == (len(runs), b"".join(commands))
+    expected = [hiredis.pack_command(("SETRANGE", key, at, value)) for (key, value), at in ranges]
+    packed = pack("{m}:k:", ids, values, writes._replace(offsets=7 * starts))
+    assert list(packed) == [(len(runs), b"".join(expected))]
+
+
+def test_a_small_commit_sends_only_what_changed_of_the_large_keys(tmp_path):
+    with RedisServer(tmp_path) as server, redis.Redis.from_url(server.url) as client:
+        live = LiveModel(server.url, "m").learn(events(5000))
+        keys, values, sizes = live.store.keys, None, []
+        for seed in range(1, 30):
+            live.learner.learn(events(2, seed=seed))
+            rows, commit = live.learner.take_changes(), Commit(live.store, values)
+            commit.put_rows(rows, len(live.learner.items))
+            before = client.info("stats")["total_net_input_bytes"]
+            live.token, values = commit.apply(live.token), commit.values
+            sizes.append(client.info("stats")["total_net_input_bytes"] - before)
+            assert client.mget(keys.state, keys.ranker) == [rows.state.tobytes(), rows.ranker]
+    assert np.median(sizes) < sizes[0] - 20_000
 
 
 @pytest.mark.parametrize(

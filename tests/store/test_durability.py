@@ -5,13 +5,14 @@ import signal
 import pytest
 
 from livefactors.errors import UnavailableError
+from livefactors.local.redis import APPEND_ONLY
 from livefactors.store import durability
 from livefactors.store.durability import durably
 from livefactors.store.retired import retired_items, set_retired
 from tests.support.commands import Cli
 from tests.support.learning import LiveModel, contents, events
 from tests.support.redis_servers import AclRedis, client, replicated
-from tests.support.servers import SNAPSHOTS_ONLY, RedisServer
+from tests.support.servers import NO_PERSISTENCE, RedisServer
 
 
 def retire(live):
@@ -25,7 +26,7 @@ def retire(live):
 def test_each_command_survives_a_crash_of_a_redis_with_only_snapshots(tmp_path, kafka):
     (tmp_path / "history.csv").write_text("user,item,rating\nada,alien,4\nbo,alien,2\n")
     with (
-        RedisServer(tmp_path / "redis", config=SNAPSHOTS_ONLY) as server,
+        RedisServer(tmp_path / "redis") as server,
         Cli(tmp_path, redis=server.url, kafka=kafka) as cli,
     ):
         store = LiveModel(server.url, "default").store
@@ -49,7 +50,7 @@ def test_each_command_survives_a_crash_of_a_redis_with_only_snapshots(tmp_path, 
 
 
 def test_the_append_only_file_is_synced_first(tmp_path):
-    with RedisServer(tmp_path) as server:
+    with RedisServer(tmp_path, config=APPEND_ONLY) as server:
         live = LiveModel(server.url, "m")
         assert retire(live) == []
         # A killed process leaves its writes in the page cache, so ask Redis about the disk.
@@ -61,7 +62,7 @@ def test_the_append_only_file_is_synced_first(tmp_path):
 
 
 def test_a_snapshot_that_began_before_the_change_is_not_enough(tmp_path):
-    with RedisServer(tmp_path, config=SNAPSHOTS_ONLY | {"rdb-key-save-delay": 20_000}) as server:
+    with RedisServer(tmp_path, config={"rdb-key-save-delay": 20_000}) as server:
         live = LiveModel(server.url, "m").learn(events(2))
         client(server).bgsave()
         assert retire(live) == []
@@ -71,7 +72,7 @@ def test_a_snapshot_that_began_before_the_change_is_not_enough(tmp_path):
 
 
 def test_a_failed_snapshot_is_an_error(tmp_path):
-    with RedisServer(tmp_path, config=SNAPSHOTS_ONLY) as server:
+    with RedisServer(tmp_path) as server:
         live = LiveModel(server.url, "m")
         (tmp_path / "dump.rdb").mkdir()
         with pytest.raises(UnavailableError, match="snapshot failed"):
@@ -94,7 +95,7 @@ def test_replicas_are_waited_for(tmp_path, monkeypatch):
 
 
 def test_a_restart_before_the_wait_is_not_reported_as_done(tmp_path):
-    with RedisServer(tmp_path, config=SNAPSHOTS_ONLY) as server:
+    with RedisServer(tmp_path) as server:
         live = LiveModel(server.url, "m")
         with pytest.raises(UnavailableError, match="Run the command again"):  # noqa: SIM117
             with durably(live.store, print):
@@ -104,7 +105,7 @@ def test_a_restart_before_the_wait_is_not_reported_as_done(tmp_path):
 
 
 def test_a_redis_that_persists_nothing_is_named(tmp_path):
-    with RedisServer(tmp_path, config={"appendonly": "no"}) as server:
+    with RedisServer(tmp_path, config=NO_PERSISTENCE) as server:
         (warning,) = retire(LiveModel(server.url, "m"))
         assert "persists nothing" in warning
 
@@ -115,7 +116,6 @@ def test_a_redis_that_persists_nothing_is_named(tmp_path):
 )
 def test_a_managed_redis_does_what_it_may_and_says_what_it_may_not(tmp_path, rules, doubt):
     server = AclRedis(tmp_path, rules=f"~* +@all {rules}")
-    server.config |= SNAPSHOTS_ONLY
     with server:
         warnings = retire(LiveModel(server.url, "m"))
         assert [doubt in warning for warning in warnings] == ([True] if doubt else [])

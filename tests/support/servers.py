@@ -6,7 +6,7 @@ import urllib.parse
 from livefactors.local import kafka, prometheus, redis
 from livefactors.local.server import running_in, stop_in
 
-SNAPSHOTS_ONLY = {"appendonly": "no", "save": "3600 1 300 100 60 10000"}
+NO_PERSISTENCE = {"save": '""'}
 
 
 class _ForTests:

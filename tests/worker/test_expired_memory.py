@@ -11,7 +11,7 @@ from livefactors.events.batch import Batch
 from livefactors.store.memory import memory_by_part
 from livefactors_worker.sweep import Sweep
 from tests.support.learning import LiveModel
-from tests.support.servers import RedisServer
+from tests.support.servers import NO_PERSISTENCE, RedisServer
 from tests.support.visits import DAY, START, crowd, with_people
 
 VISITORS, STORIES = 500, 70  # in a week
@@ -28,7 +28,7 @@ def week(number):
 
 
 def test_three_years_of_visitors_and_news_leave_memory_level(tmp_path):
-    with RedisServer(tmp_path / "redis", config={"appendonly": "no"}) as server:
+    with RedisServer(tmp_path / "redis", config=NO_PERSISTENCE) as server:
         live = LiveModel(server.url, "news", keep_items="14d").restart(10**9)
         sweep, years = Sweep(live.store, live.learner, visitors=True), []
         for year in range(3):

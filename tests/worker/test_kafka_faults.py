@@ -1,6 +1,7 @@
 import math
+from contextlib import closing
 
-from kafka import KafkaAdminClient, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
 from livefactors.kafka.settings import KafkaSettings
 from livefactors.kafka.topics import Topics
@@ -70,6 +71,16 @@ def test_late_topics_and_added_partitions_are_picked_up(cli, kafka, topic, store
     Sender(kafka, topic).raw({"user": "a", "item": "b", "rating": 1}, partition=2)
     stored.wait_for(201)
     wait_until(worker.learning)
+
+
+def test_a_group_of_another_application_is_named(cli, kafka, sender, topic):
+    sender.send(events(10))
+    other = KafkaConsumer(topic, bootstrap_servers=kafka, group_id=f"shop-{topic}")
+    with closing(other):
+        wait_until(lambda: other.poll(500) is not None and other.assignment())
+        worker = cli.start("worker", "--kafka-group", f"shop-{topic}")
+        assert worker.wait(120) == 1
+    assert "another application may be using it" in worker.output()
 
 
 def test_a_worker_never_creates_a_topic(cli, tmp_path, topic):

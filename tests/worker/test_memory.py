@@ -15,14 +15,14 @@ from livefactors_worker.cache import CachedModel
 from livefactors_worker.metrics import Metrics
 from tests.support.learning import LiveModel, events
 from tests.support.redis_servers import client
-from tests.support.servers import RedisServer
+from tests.support.servers import NO_PERSISTENCE, RedisServer
 from tests.support.streams import Model, Sender, Watched
 from tests.support.waiting import wait_until
 
 
 @pytest.fixture
 def redis(tmp_path):
-    with RedisServer(tmp_path / "redis", config={"appendonly": "no"}) as server:
+    with RedisServer(tmp_path / "redis", config=NO_PERSISTENCE) as server:
         yield server
 
 
@@ -105,7 +105,7 @@ def test_a_stale_leader_takes_no_user_from_a_later_model(redis_url, model):
     stale = cached(live.store)
     live.learn(events(500, items=5000, seed=1))
     with pytest.raises(ConflictError):
-        stale.learn(events(100, seed=2))
+        stale.prepare(events(100, seed=2))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -116,13 +116,37 @@ def test_leaders_that_take_over_from_each_other_store_what_one_would(redis_url, 
     for step in range(30):
         leader = rng.choice(leaders)
         leader.load(store.head())
-        leader.learn(batch := events(rng.randrange(1, 60), items=20 * step + 1, seed=step))
+        leader.prepare(batch := events(rng.randrange(1, 60), items=20 * step + 1, seed=step))
+        leader.learn()
         if rng.random() < 0.7:
-            changes = leader.take_changes()
+            changes = leader.take_changes(lambda: None)
             if rng.random() < 0.7:
                 leader.commit(changes, b"{}", [])
                 batches.append(batch)
     stored.assert_rows(Batch.concat(batches))
+
+
+@pytest.mark.parametrize("cache_bytes", [0, 10**9])
+def test_changes_may_be_taken_before_the_last_are_stored(redis_url, model, cache_bytes):
+    store, waiting, batches = LiveModel(redis_url, model).store, [], []
+    leader = CachedModel(store, cache_bytes, Metrics(model, None, None))
+
+    def commit_waiting():
+        while waiting:
+            changes, batch = waiting.pop(0)
+            leader.commit(changes, b"{}", [])
+            batches.append(batch)
+
+    for step in range(24):
+        if step % 6 == 0:  # a session ends, and loses all that waits
+            waiting.clear()
+            leader.load(store.head())
+        leader.prepare(batch := events(30, items=100 + 20 * step, seed=step))
+        leader.learn()
+        waiting.append((leader.take_changes(commit_waiting), batch))
+        if step % 6 == 2:
+            commit_waiting()
+    Model(redis_url, model).assert_rows(Batch.concat(batches))
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -3,10 +3,11 @@ import signal
 
 import pytest
 
+from livefactors.local.redis import APPEND_ONLY
 from tests.support.learning import events
 from tests.support.proxy import FaultProxy
 from tests.support.redis_servers import client, replicated
-from tests.support.servers import SNAPSHOTS_ONLY, RedisServer
+from tests.support.servers import RedisServer
 from tests.support.streams import Model, Watched
 from tests.support.waiting import wait_until
 
@@ -42,9 +43,11 @@ def test_a_commit_whose_reply_is_lost_is_applied_once(tmp_path, sender, start):
         finish(worker, sender, stored)
 
 
-def test_redis_killed_and_restarted_shows_in_readiness_and_lag(tmp_path, sender, start):
-    with RedisServer(tmp_path / "redis") as redis:
+@pytest.mark.parametrize("config", [{"save": "3600 1"}, APPEND_ONLY], ids=["snapshots", "file"])
+def test_redis_killed_and_restarted_shows_in_readiness_and_lag(tmp_path, sender, start, config):
+    with RedisServer(tmp_path / "redis", config=config) as redis:
         worker, stored = start(redis.url)
+        wait_until(lambda: any((tmp_path / "redis").rglob("[!t]*.rdb")))  # but not temp-*.rdb
         redis.kill()
         sender.send(events(700, seed=1))
         wait_until(lambda: "Cannot reach Redis" in worker.get("/readyz")[1])
@@ -58,7 +61,7 @@ def test_redis_killed_and_restarted_shows_in_readiness_and_lag(tmp_path, sender,
 
 @pytest.mark.parametrize("busy", [True, False], ids=["busy", "quiet"])
 def test_an_older_snapshot_is_replayed_from(tmp_path, sender, start, busy):
-    with RedisServer(tmp_path / "redis", config=SNAPSHOTS_ONLY) as redis:
+    with RedisServer(tmp_path / "redis") as redis:
         worker, stored = start(redis.url)
         client(redis).save()
         snapshot = next((tmp_path / "redis").rglob("*.rdb"))

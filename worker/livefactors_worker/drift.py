@@ -49,5 +49,6 @@ def differences(config: WorkerConfig, progress: Progress) -> Iterator[str]:
         if mapping.fingerprint() != topic.mapping:
             yield (
                 f"This worker reads topic {name!r} with other settings (--fields, --types, "
-                "--click-topic) than the model's last learner. Its own apply while it leads."
+                "--click-topic, --unrated, --schema-registry) than the model's last learner. "
+                "Its own apply while it leads."
             )

@@ -1,5 +1,6 @@
 """Watches the topics from the side: their partitions, and where each one ends."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -8,6 +9,8 @@ from livefactors.errors import LivefactorsError, UnavailableError
 from livefactors.events.partition import Partition
 from livefactors.kafka.settings import KafkaSettings
 from livefactors.kafka.topics import NO_LEADER, Topics, TopicSnapshot
+
+log = logging.getLogger(__name__)
 
 _INTERVAL = 1.0
 _STALE_AFTER = 3.0
@@ -86,5 +89,7 @@ class TopicMonitor:
                 self.look()
             except LivefactorsError:
                 continue  # kept for `check`
+            except Exception:  # the thread must outlive it, or lag would stay unknown
+                log.exception("Looking at the topics has failed.")
         if self._cluster is not None:
             self._cluster.close()

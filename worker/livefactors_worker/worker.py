@@ -14,6 +14,7 @@ from livefactors.kafka.group import Group
 from livefactors.kafka.topics import TopicSnapshot
 from livefactors.status import open_transaction, paused_topic
 from livefactors.store.commit import Commit
+from livefactors.store.durability import ask_for_snapshot
 from livefactors.store.progress import Progress
 from livefactors.store.server import check_memory
 from livefactors.store.store import ConflictError, ModelHeader, Store
@@ -108,12 +109,15 @@ class Worker:
         self, head: ModelHeader, now: TopicSnapshot, fetcher: Fetcher
     ) -> tuple[ModelHeader, OffsetTracker]:
         config, store = self._config, self._store
+        has_new_topics = config.topics.keys() - head.progress.topics.keys()
         resume(head, config, now, self._monitor.starts(now), fetcher)
         skip, salt = config.settings.skip_rejects, head.meta.salt
         tracker = OffsetTracker(head.progress, store.tombstones(), salt, skip_rejects=skip)
         head.meta.settings, commit = head.meta.settings_with(config.model), Commit(store)
         commit.put_header(head)
         token = commit.apply(head.token)
+        if has_new_topics:  # replay mends any loss, but only from a stored beginning
+            ask_for_snapshot(store)
         return head._replace(token=token, progress=deepcopy(head.progress)), tracker
 
     def _stand_by(self) -> None:

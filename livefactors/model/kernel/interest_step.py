@@ -8,7 +8,7 @@ from livefactors.model.kernel.measures import measure_ranking
 from livefactors.model.kernel.rng import hash64
 from livefactors.model.kernel.tables import Model
 from livefactors.model.kernel.vectors import Vector, maximum, minimum, total, with_vectors
-from livefactors.model.rows import NEGATIVES, INTEREST_PART
+from livefactors.model.rows import INTEREST_PART, NEGATIVES
 
 LONGEST_TUNING_RUN = 150  # how many picks in a row by one user may tune trending's mix and power
 

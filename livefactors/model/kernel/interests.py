@@ -26,7 +26,7 @@ from livefactors.model.kernel.vectors import (
     total,
     with_lane,
 )
-from livefactors.model.rows import CONTEXT, NEGATIVES, INTEREST_PART
+from livefactors.model.rows import CONTEXT, INTEREST_PART, NEGATIVES
 from livefactors.model.score import CONTEXT_FADE, INTEREST_LENGTH
 
 INITIAL_LENGTH = 0.4  # the length of the random part of a new item's vector

@@ -95,7 +95,7 @@ def _select(_, condition, chosen, otherwise):
 
 word_at: Callable[[Array, int], int] = _word_at
 """The eight bytes from `array[position]` on, as one number."""
-select: Callable[[bool, Any, Any], int] = _select
+select: Callable[[Any, Any, Any], int] = _select
 """`select(condition, chosen, otherwise)` picks one of two whole numbers with no branch."""
 prefetch: Callable[[Array, int], None] = _prefetcher()
 """Start to load `array[position]` into the processor's cache."""

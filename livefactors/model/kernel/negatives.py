@@ -8,7 +8,7 @@ different users share them, so few rows are touched.
 from livefactors.jit import Array, Row, inlined
 from livefactors.model.kernel.rng import below, fraction, hash64
 from livefactors.model.kernel.vectors import lane, with_lane
-from livefactors.model.rows import HORIZONS, NEGATIVES, RECENT_PICKS, INTEREST_PART
+from livefactors.model.rows import HORIZONS, INTEREST_PART, NEGATIVES, RECENT_PICKS
 
 PICKS_PER_DRAW = 4  # one negative is replaced after this many picks
 MOST_DRAWS = 16  # the most that are replaced for one pick

@@ -4,6 +4,8 @@ An item has a fixed number of slots. A new pair takes the weakest if it outweigh
 wears it down, so frequent pairs stay and chance ones displace each other.
 """
 
+from typing import Any
+
 from numpy import int32, int64, uint32
 
 from livefactors.jit import Array, Row, inlined
@@ -39,14 +41,14 @@ def weights(item: Row) -> Vector:
 
 
 @inlined
-def _pair(item: Row, other: int, before: int, after: int) -> None:
+def _pair(item: Row, other: Any, before: int, after: int) -> None:
     # One pass with no branch, and so with SIMD. It finds the other's slot, or else the weakest.
     least = int32(2**31 - 1)
     for at in range(NEIGHBOURS):
         rank = int32(item.before[at] + item.after[at] + 1)
         rank = int32(0) if item.neighbours[at] == int32(other + 1) else rank
         least = min(least, int32(rank * NEIGHBOURS + at))
-    held = int64(uint32(least) // uint32(NEIGHBOURS)) - 1
+    held: Any = int64(uint32(least) // uint32(NEIGHBOURS)) - 1
     slot = uint32(least) % uint32(NEIGHBOURS)
     # Its three outcomes are hard to predict, so each is worked out, and one is chosen.
     had_before, had_after, kept = item.before[slot], item.after[slot], held - before - after

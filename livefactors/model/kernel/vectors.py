@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.types.misc import CPointer
 from numba.extending import intrinsic, models, overload, register_model
 
 from livefactors.jit import Array, Row
@@ -137,9 +138,11 @@ def _lane(_, vector, position):
 @intrinsic
 def _lanes_of(_, vector):
     def emit(context, builder, signature, arguments):
-        return builder.bitcast(cgutils.alloca_once_value(builder, arguments[0]), _FLOAT.as_pointer())
+        return builder.bitcast(
+            cgutils.alloca_once_value(builder, arguments[0]), _FLOAT.as_pointer()
+        )
 
-    return types.CPointer(types.float32)(vector), emit
+    return CPointer(types.float32)(vector), emit
 
 
 @intrinsic
@@ -149,7 +152,9 @@ def _with_lane(_, vector, position, value):
         whole = ir.VectorType(cgutils.int32_t, vector.size)
         chosen = _repeated(builder, builder.trunc(arguments[1], cgutils.int32_t), vector.size)
         is_chosen = builder.icmp_signed("==", chosen, whole(list(range(vector.size))))
-        return builder.select(is_chosen, _repeated(builder, arguments[2], vector.size), arguments[0])
+        return builder.select(
+            is_chosen, _repeated(builder, arguments[2], vector.size), arguments[0]
+        )
 
     return vector(vector, types.intp, types.float32), emit
 

@@ -18,7 +18,14 @@ from livefactors.model.ranking.context import (
     tag_key,
     tag_overlap,
 )
-from livefactors.model.ranking.tables import POOL, SCORES_A_VECTOR, TAG_MEMBERS, Query, RankingModel, Workspace
+from livefactors.model.ranking.tables import (
+    POOL,
+    SCORES_A_VECTOR,
+    TAG_MEMBERS,
+    Query,
+    RankingModel,
+    Workspace,
+)
 from livefactors.model.rows import REPEATS
 
 FROM_NEIGHBOURS = 64  # how many candidates each source gives, at most
@@ -116,8 +123,8 @@ def scanner(score: Scorer) -> Callable[[RankingModel, Workspace, Query, Array, A
         for first in range(0, count if len(best) else 0, POOL):
             block, size = work.block, uint64(0)
             for at in range(uint64(first), uint64(min(first + POOL, count))):
-                number = block[size] = int64(at) if everything else numbers[at]
-                size += uint64(_is_open(work, query, number))
+                block[size] = int64(at) if everything else numbers[at]
+                size += uint64(_is_open(work, query, block[size]))
             block, scores = block[:size], work.block_scores
             score(model, work, block, scores)
             for at in range(size):

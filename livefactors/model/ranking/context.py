@@ -81,7 +81,7 @@ def is_eligible(work: Workspace, query: Query, number: int) -> bool:
 def _passes_masks(query: Query, number: int) -> bool:
     at = uint64(number)  # -1 is then past every mask's end
     is_hidden = at < uint64(len(query.hidden)) and query.hidden[at]
-    return (not is_hidden) & (at >= uint64(len(query.allowed)) or query.allowed[at])  # type: ignore[no-any-return]
+    return (not is_hidden) & (at >= uint64(len(query.allowed)) or query.allowed[at])  # type: ignore[return-value]
 
 
 @inlined

@@ -22,7 +22,15 @@ from livefactors.model.ranking.tables import (
     Workspace,
     new_tag_index,
 )
-from livefactors.model.rows import HISTORY_ENTRY, PURCHASED, REPEATS, USAGE, RowFormat
+from livefactors.model.rows import (
+    HISTORY_ENTRY,
+    PURCHASED,
+    REPEATS,
+    USAGE,
+    RowArray,
+    RowFormat,
+    layout_of,
+)
 from livefactors.model.transfer import Profile
 
 Order = Literal["interest", "rating", "trending", "newest"]
@@ -32,7 +40,8 @@ Entry = Callable[[RankingModel, Workspace, Query], int]
 NO_MASK: Mask = np.zeros(0, bool)
 _NO_ITEMS = np.zeros(0, np.int32)
 _USUAL_NAMED, _USUAL_LENGTH = 6000, 256
-_COMPILING = "Compiling the code that makes lists. That takes some seconds, and it is kept on disk."
+_COMPILING = "Compiling the code that makes lists. That takes half a minute, and is kept on disk."
+_SCANS = queries.by_rating, queries.by_newest
 _spare = threading.local()
 
 
@@ -60,11 +69,16 @@ class Listed(NamedTuple):
 class ListMaker:
     """Holds views of a model's arrays, so it is good only until they grow."""
 
-    def __init__(self, model: RankingModel, hidden: Mask = NO_MASK) -> None:
-        self.model, self._hidden = model, hidden
+    def __init__(
+        self, model: RankingModel, hidden: Mask = NO_MASK, scanned: RowArray | None = None
+    ) -> None:
+        """`scanned` is a copy of the items as `RowFormat.scanned`, which is quicker to go over."""
+        self.model, self._hidden, self._for_scans = model, hidden, model
+        if scanned is not None:
+            self._for_scans = model._replace(items=scanned, blank=np.zeros(1, scanned.dtype))
         self.ranking = "interest" in model.items.dtype.names
         self._factors = model.items.dtype["factors"].shape[0]
-        self._layout = f"{self._factors} {self.ranking}"
+        self._layout = layout_of(model.items.dtype)
 
     def recommend(self, profile: Profile, request: Request) -> Listed:
         listed, _ = self.run(self._entry(request.by), profile, request)
@@ -105,10 +119,10 @@ class ListMaker:
     def warm_up(cls, rows: RowFormat) -> None:
         """Load or compile the code behind every kind of list."""
         arrays = np.zeros(1, rows.globals), np.zeros(1, rows.item), new_ranker(0), new_tag_index()
-        maker = cls(RankingModel.of(*arrays))
+        maker = cls(RankingModel.of(*arrays), scanned=np.zeros(1, rows.scanned))
         entries: list[Entry] = [similar, queries.by_rating, queries.by_newest, queries.by_promise]
         for entry in entries + [queries.by_ranker, queries.by_first_stage] * maker.ranking:
-            if not entry_point(entry, maker._layout).overloads:  # type: ignore[attr-defined]
+            if not maker._code(entry)[0].overloads:
                 history, usages = np.zeros(1, HISTORY_ENTRY), np.zeros(1, USAGE)
                 maker._run(entry, Request(0), history, usages, 0.0, 0.0, quietly=True)
 
@@ -144,10 +158,16 @@ class ListMaker:
         seen = request.include_seen or bought > 0
         work.request[0] = vector, idle, length, seen, bought, has_given
         query = Query(history, usages, self._hidden, request.allowed, barred, given)
-        code: Any = entry_point(entry, self._layout)
+        code, model = self._code(entry)
         with nullcontext() if code.overloads or quietly else warning_if_compiling(_COMPILING):
-            count = code(self.model, work, query)
+            count = code(model, work, query)
         return Listed(work.numbers[:count].tolist(), work.scores[:count].tolist()), work
+
+    def _code(self, entry: Entry) -> tuple[Any, RankingModel]:
+        """The compiled entry point, and the model to give it."""
+        if entry in _SCANS and self._for_scans is not self.model:
+            return entry_point(entry, self._layout + " scanned"), self._for_scans
+        return entry_point(entry, self._layout), self.model
 
     def _workspace(self, named: int, length: int) -> Workspace:
         items = len(self.model.items)
