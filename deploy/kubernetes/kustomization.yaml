@@ -8,4 +8,4 @@ images:
   # Point this at where you pushed the image.
   - name: livefactors
     newName: registry.example.com/livefactors
-    newTag: 0.1.0
+    newTag: 0.2.0

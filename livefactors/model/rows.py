@@ -119,7 +119,6 @@ class RowFormat:
                 ("scale_lowest", _F8),  # the range as it was when this scale began
                 ("scale_highest", _F8),  # and its other end
                 ("largest_kept", _F8),  # the largest term that a row keeps from an earlier scale
-                ("last_time", _F8),  # the time of their latest event
                 ("extremes", _F8, (2, RANGE_BLOCKS)),  # blocks' lowest ratings negated, and highest
                 ("extreme_users", _I8, (2, RANGE_BLOCKS)),  # their users' `arrival`; 0 if empty
                 ("block", _I8),  # the open block's place in those rings

@@ -61,7 +61,7 @@ def test_blocks_offered_whole_leave_the_same_best(seed):
     scores = (rng.standard_normal(size) * 10.0 ** rng.integers(-1, 4)).round().astype(np.float32)
     best = np.empty(n, np.int64)
     count = entry_point(best_of_blocks)(scores, best, np.empty(block, np.int64))
-    numbers = [heap.number_of(packed) for packed in best[:count]]
+    numbers = list(map(heap.number_of.py_func, best[:count].tolist()))
     assert numbers == np.argsort(-scores, kind="stable")[:n].tolist()
 
 

@@ -31,9 +31,9 @@ def test_the_tag_index_follows_any_edits_as_a_dict_of_sets_does(tags):
     items, index = drawn(0), new_tag_index()
     for _ in range(25):
         first, items = len(items), np.concatenate([items, drawn(5)])
-        entry_point(index_tags, model._layout)(index, items, first)
+        entry_point(index_tags, model.format.layout)(index, items, first)
         numbers = rng.integers(len(items), size=30, dtype=np.int32)
-        entry_point(retag_many, model._layout)(index, items, numbers, drawn(len(numbers)))
+        entry_point(retag_many, model.format.layout)(index, items, numbers, drawn(len(numbers)))
         members = {tag: set() for tag in range(1, tags + 1)}
         for number, own in enumerate(items["tags"].tolist()):
             for tag in filter(None, own):

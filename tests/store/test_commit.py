@@ -4,7 +4,6 @@ import hiredis
 import numpy as np
 import pyarrow as pa
 import pytest
-import redis
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,7 +14,6 @@ from livefactors.store.packing import WHOLE, Writes, pack
 from livefactors.store.store import ConflictError
 from livefactors.store.transaction import holding
 from tests.support.learning import LiveModel, contents, events
-from tests.support.servers import RedisServer
 
 
 def test_a_commit_from_a_stale_token_writes_nothing(redis_url, model):
@@ -89,19 +87,18 @@ def test_rows_are_packed_as_the_client_would_pack_them(runs):
     assert list(packed) == [(len(runs), b"".join(expected))]
 
 
-def test_a_small_commit_sends_only_what_changed_of_the_large_keys(tmp_path):
-    with RedisServer(tmp_path) as server, redis.Redis.from_url(server.url) as client:
-        live = LiveModel(server.url, "m").learn(events(5000))
+def test_a_small_commit_sends_only_what_changed_of_the_large_keys(redis_url, model):
+    live = LiveModel(redis_url, model).learn(events(5000))
+    with live.store.primary.client() as client:
         keys, values, sizes = live.store.keys, None, []
         for seed in range(1, 30):
             live.learner.learn(events(2, seed=seed))
             rows, commit = live.learner.take_changes(), Commit(live.store, values)
             commit.put_rows(rows, len(live.learner.items))
-            before = client.info("stats")["total_net_input_bytes"]
             live.token, values = commit.apply(live.token), commit.values
-            sizes.append(client.info("stats")["total_net_input_bytes"] - before)
+            sizes.append(sum(len(words[-1]) for words in commit._added if words[1] == keys.state))
             assert client.mget(keys.state, keys.ranker) == [rows.state.tobytes(), rows.ranker]
-    assert np.median(sizes) < sizes[0] - 20_000
+    assert max(sizes[1:]) < sizes[0] / 4
 
 
 @pytest.mark.parametrize(

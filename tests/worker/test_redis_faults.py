@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from livefactors.local.redis import APPEND_ONLY
+from livefactors.store.durability import durably
 from tests.support.learning import events
 from tests.support.proxy import FaultProxy
 from tests.support.redis_servers import client, replicated
@@ -63,7 +64,8 @@ def test_redis_killed_and_restarted_shows_in_readiness_and_lag(tmp_path, sender,
 def test_an_older_snapshot_is_replayed_from(tmp_path, sender, start, busy):
     with RedisServer(tmp_path / "redis") as redis:
         worker, stored = start(redis.url)
-        client(redis).save()
+        with durably(stored.store, pytest.fail):  # which takes a snapshot
+            pass
         snapshot = next((tmp_path / "redis").rglob("*.rdb"))
         shutil.copy(snapshot, tmp_path / "older")
         sender.send(events(1000, seed=1, items=90))

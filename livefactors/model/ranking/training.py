@@ -79,9 +79,15 @@ def _is_liked(model: Model, events: Events, n: int) -> bool:
 
 @inlined
 def _has_turn(model: Model, user: Row) -> bool:
-    """A user who floods the stream gets no more than a fair share of the examples."""
-    luck = fraction(hash64(user.arrival, user.events))
-    return not user.events or luck < influence.fair_share(model.globals[0], user)
+    """A user who floods the stream gets no more than a fair share of the examples.
+
+    One who is most of a young model gets fewer still, since the ranker's first steps last.
+    """
+    globals_, luck = model.globals[0], fraction(hash64(user.arrival, user.events))
+    if not user.events:
+        return True
+    others = globals_.ratings + globals_.clicks - user.events
+    return bool(luck < influence.fair_share(globals_, user) * min(others / user.events, 1.0))
 
 
 @inlined
