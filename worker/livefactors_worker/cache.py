@@ -13,7 +13,8 @@ from livefactors.errors import UnavailableError
 from livefactors.events.batch import Batch
 from livefactors.model.kernel.tables import Events
 from livefactors.model.learner import Learner
-from livefactors.model.transfer import ModelRows, UserRows
+from livefactors.model.rows import RowArray
+from livefactors.model.transfer import UserRows
 from livefactors.store.commit import Commit
 from livefactors.store.meta import Meta
 from livefactors.store.rejected import Rejection
@@ -27,7 +28,8 @@ _USERS_A_LOAD = 500
 
 
 class Changes(NamedTuple):
-    rows: ModelRows
+    commit: Commit
+    globals: RowArray
     size: int
 
 
@@ -44,7 +46,9 @@ class CachedModel:
         self._token, self._stored_items = b"", 0
         self._unconfirmed: deque[NDArray[np.int32]] = deque()
         """The items of each commit that Redis may not have."""
-        self._stored_values: dict[str, bytes] = {}
+        self._taken_items = 0
+        self._taken_values: dict[str, bytes] = {}
+        """What Redis will hold once those commits are in."""
         self._committing = threading.Lock()
         self._size = self._loaded = self._chunk_rows = 0
         self._sweeps: list[Sweep] = []
@@ -64,7 +68,7 @@ class CachedModel:
             learner.rewind(self._store.learner_rows(head, known, numbers, ids), known)
         self._meta, self._token, self._unconfirmed = head.meta, head.token, deque()
         self._stored_items, self._size, self._loaded = int(head.globals["items"][0]), 0, 0
-        self._stored_values = {}
+        self._taken_items, self._taken_values = self._stored_items, {}
         self._sweeps = [Sweep(self._store, self._learner, visitors=kind) for kind in (False, True)]
 
     def release(self) -> None:
@@ -102,19 +106,22 @@ class CachedModel:
         return self.budget.is_due(self._size) or self._learner.pending_rows >= _COMMIT_ROWS
 
     def take_changes(self, await_commits: Callable[[], None]) -> Changes:
+        """They must be committed in the order of taking, or else the model loaded again."""
         if self._learner.is_crowded:
             await_commits()
         with self._metrics.timing("collect"):
-            changes = Changes(self._learner.take_changes(), self._size)
-        self._unconfirmed.append(changes.rows.item_numbers)
+            rows, commit = self._learner.take_changes(), Commit(self._store, self._taken_values)
+            commit.put_rows(rows, self._taken_items)
+        changes = Changes(commit, rows.globals, self._size)
+        self._unconfirmed.append(rows.item_numbers)
+        self._taken_items, self._taken_values = int(rows.globals["items"][0]), commit.values
         self._size = self._loaded = 0
         return changes
 
     def commit(self, changes: Changes, progress: bytes | None, rejections: list[Rejection]) -> None:
         """With no `progress`, the offsets stay as they are."""
         with self._metrics.timing("commit"), self._committing:
-            commit = Commit(self._store, self._stored_values)
-            commit.put_rows(changes.rows, self._stored_items)
+            commit = changes.commit
             commit.keep_rejections(rejections)
             if progress is not None:
                 commit.put_progress(progress)
@@ -124,8 +131,7 @@ class CachedModel:
                 if not isinstance(error, ConflictError):
                     self.budget.refused(changes.size)
                 raise
-        self._stored_items = int(changes.rows.globals["items"][0])
-        self._stored_values = commit.values
+        self._stored_items = int(changes.globals["items"][0])
         self._unconfirmed.popleft()
         self.budget.accepted()
 

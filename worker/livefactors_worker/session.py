@@ -85,7 +85,7 @@ class LeaderSession:
         rejections = [found for chunk in chunks for found in chunk.rejections]
         self.model.commit(changes, chunks[-1].progress, rejections)
         progress = Progress.decode(chunks[-1].progress)
-        self.metrics.committed(changes.rows.globals, progress, [chunk.sent for chunk in chunks])
+        self.metrics.committed(changes.globals, progress, [chunk.sent for chunk in chunks])
         for chunk in chunks:
             self.metrics.count_recommended(chunk.origins)
         self.on_commit(progress)
@@ -116,7 +116,7 @@ class LeaderSession:
             return False
         if self.model.has_changes:
             self.model.commit(changes := self.model.take_changes(self._committing.wait), None, [])
-            self.metrics.freed(changes.rows.globals)
+            self.metrics.freed(changes.globals)
         return True
 
     def _overdue(self) -> bool:
