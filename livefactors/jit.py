@@ -66,14 +66,14 @@ def read_only(buffer: Any, kind: type[np.generic] = np.uint8) -> NDArray[Any]:
     return np.frombuffer(view, kind, view.nbytes // kind().itemsize)
 
 
-def warning_if_compiling(message: str) -> AbstractContextManager[object]:
+def logging_if_compiling(level: int, message: str) -> AbstractContextManager[object]:
     """Log the message, once, if the block has to compile and cannot load its code from disk."""
     unsaid = [message]
 
     class Listener(event.Listener):  # type: ignore[misc]
         def on_start(self, _: object) -> None:
             while unsaid:
-                logging.getLogger("livefactors").warning("%s", unsaid.pop())
+                logging.getLogger("livefactors").log(level, "%s", unsaid.pop())
 
         def on_end(self, _: object) -> None:
             pass

@@ -154,7 +154,7 @@ class Recommender:
         """The items that a user is most likely to pick next.
 
         Args:
-            user: Whom the list is for. With no user, visitor or `recent`, it is what is trending.
+            user: Whom the list is for. With no user, visitor or `recent`, it is a newcomer's.
             n: The most items to return.
             visitor: Someone who has not logged in. Beside a `user`, it counts only if the model
                 has not met that user.

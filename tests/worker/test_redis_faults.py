@@ -57,7 +57,21 @@ def test_redis_killed_and_restarted_shows_in_readiness_and_lag(tmp_path, sender,
         assert not worker.ready() and worker.get("/healthz")[0] == 200
         redis.start()
         finish(worker, sender, stored)
-        assert len(worker.log().splitlines()) <= 6, worker.log()
+        assert sum("Compiling" not in line for line in worker.log().splitlines()) <= 6, worker.log()
+
+
+def test_a_new_model_outlives_a_redis_that_is_killed_while_its_worker_compiles(
+    cli, tmp_path, model
+):
+    with RedisServer(tmp_path / "redis", config={"save": "3600 1"}) as redis:
+        cold = {"NUMBA_CACHE_DIR": str(tmp_path / "numba")}
+        worker = cli.start("worker", "--redis", redis.url, env=cold)
+        wait_until(lambda: "Compiling the learner" in worker.output(), timeout=120)
+        worker.kill()
+        wait_until((tmp_path / "redis" / "dump.rdb").exists)
+        redis.kill()
+        redis.start()
+        assert Model(redis.url, model).store.head().meta.ready
 
 
 @pytest.mark.parametrize("busy", [True, False], ids=["busy", "quiet"])

@@ -11,6 +11,7 @@ from livefactors.kafka.unpack import compile_unpacking
 from livefactors.model.learner import Learner
 from livefactors.model.settings import ModelSettings
 from livefactors.store.commit import Commit
+from livefactors.store.durability import ask_for_snapshot
 from livefactors.store.meta import Meta
 from livefactors.store.packing import compile_packing
 from livefactors.store.progress import Progress
@@ -31,6 +32,7 @@ def open_model(store: Store, config: WorkerConfig) -> ModelHeader:
         commit.put_progress(Progress().encode())
         with suppress(ConflictError):  # another worker was quicker
             commit.apply(None)
+            ask_for_snapshot(store)
     head = store.head()
     head.meta.settings_with(config.model)
     new_topics = config.topics.keys() - head.progress.topics.keys()

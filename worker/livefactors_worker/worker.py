@@ -9,6 +9,7 @@ from copy import deepcopy
 
 from livefactors.errors import LivefactorsError, UnavailableError
 from livefactors.events.decoder import Decoder
+from livefactors.jit import logging_if_compiling
 from livefactors.kafka.fetch import Fetcher
 from livefactors.kafka.group import Group
 from livefactors.kafka.topics import TopicSnapshot
@@ -36,6 +37,7 @@ log = logging.getLogger(__name__)
 
 _FIRST_RETRY, _SLOWEST_RETRY = 0.1, 2.0
 _MOST_PATIENCE = 60.0
+_COMPILING = "Compiling the learner. That takes half a minute, and is kept on disk."
 
 
 def run_worker(config: WorkerConfig, stop: threading.Event) -> None:
@@ -68,7 +70,8 @@ class Worker:
         self._model = CachedModel(store, int(config.settings.cache_mb * 1e6), self._metrics)
         self._failing_since: float | None = None
         self._patience = config.settings.takeover_seconds
-        warm_up(meta.settings)
+        with logging_if_compiling(logging.INFO, _COMPILING):
+            warm_up(meta.settings)
         gc.freeze()  # a full collection of numba's objects would hold a commit up
 
     def run(self) -> None:

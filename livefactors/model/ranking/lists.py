@@ -1,5 +1,6 @@
 """The one place that makes a list, for `evaluate` and `Recommender` alike."""
 
+import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from livefactors.jit import entry_point, warning_if_compiling
+from livefactors.jit import entry_point, logging_if_compiling
 from livefactors.model import score
 from livefactors.model.ranking import queries
 from livefactors.model.ranking.network import new_ranker
@@ -159,7 +160,8 @@ class ListMaker:
         work.request[0] = vector, idle, length, seen, bought, has_given
         query = Query(history, usages, self._hidden, request.allowed, barred, given)
         code, model = self._code(entry)
-        with nullcontext() if code.overloads or quietly else warning_if_compiling(_COMPILING):
+        is_quiet = code.overloads or quietly
+        with nullcontext() if is_quiet else logging_if_compiling(logging.WARNING, _COMPILING):
             count = code(model, work, query)
         return Listed(work.numbers[:count].tolist(), work.scores[:count].tolist()), work
 
