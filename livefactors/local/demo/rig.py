@@ -20,10 +20,16 @@ MODEL = "default"
 
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _LIVEFACTORS = [sys.executable, "-m", "livefactors.cli"]
-_COMPILE = """
+_COMPILE_LEARNER = """
 from livefactors.model.settings import ModelSettings
 from livefactors_worker.start import warm_up
 warm_up(ModelSettings())
+"""
+_COMPILE_LISTS = """
+from livefactors.model.ranking.lists import ListMaker
+from livefactors.model.rows import RowFormat
+from livefactors.model.settings import ModelSettings
+ListMaker.warm_up(RowFormat(ModelSettings()))
 """
 
 
@@ -58,11 +64,12 @@ class Rig:
         self._worker = WorkerProcess(folder / "worker", ports.metrics)
         self.http = ServeProcess(folder / "serve")
         # A first compile takes longer than all the servers' starts, so it begins at once. Should
-        # it fail, the worker fails in the same way and says why.
+        # it fail, whatever needs that code fails in the same way and says why.
         with (folder / "compile.log").open("wb") as log:
-            self._compiler = tether.spawn(
-                [sys.executable, "-c", _COMPILE], cwd=folder, stdout=log, stderr=log
-            )
+            self._compilers = [
+                tether.spawn([sys.executable, "-c", script], cwd=folder, stdout=log, stderr=log)
+                for script in (_COMPILE_LEARNER, _COMPILE_LISTS)
+            ]
 
     def generate(self, name: str, *options: str) -> Path:
         path = self._folder / name
@@ -71,8 +78,9 @@ class Rig:
             tether.spawn(command, cwd=self._folder, stdout=file).wait()
         return path
 
-    def wait_for_compiler(self) -> None:
-        self._compiler.wait()
+    def wait_for_compilers(self) -> None:
+        for compiler in self._compilers:
+            compiler.wait()
 
     def start_worker(self, weights: Mapping[str, str]) -> None:
         types = ",".join(f"{name}={weight}" for name, weight in weights.items())
@@ -97,8 +105,9 @@ class Rig:
             server.check()
 
     def close(self) -> None:
-        self._compiler.kill()
-        self._compiler.wait()
+        for compiler in self._compilers:
+            compiler.kill()
+        self.wait_for_compilers()
         for server in (self.http, self._worker, *self.stack.servers):
             server.kill()
 

@@ -40,8 +40,8 @@ def run(
         rig.stack.start()
     with EventProducer(rig.stack.kafka.address, TOPIC) as producer:
         user = typical_user(files)
-        with console.status("Compiling the learner, which is slow only the first time"):
-            rig.wait_for_compiler()
+        with console.status("Compiling the model, which is slow only the first time"):
+            rig.wait_for_compilers()
         if serve:
             rig.launch_http()
         with console.status("Starting the worker"):
