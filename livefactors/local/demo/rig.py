@@ -20,6 +20,7 @@ MODEL = "default"
 
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _LIVEFACTORS = [sys.executable, "-m", "livefactors.cli"]
+_NO_GC = "import gc; gc.disable()"  # which takes a tenth off a compile
 _COMPILE_LEARNER = """
 from livefactors.model.settings import ModelSettings
 from livefactors_worker.start import warm_up
@@ -68,7 +69,7 @@ class Rig:
         with (folder / "compile.log").open("wb") as log:
             self._compilers = [
                 tether.spawn([sys.executable, "-c", script], cwd=folder, stdout=log, stderr=log)
-                for script in (_COMPILE_LEARNER, _COMPILE_LISTS)
+                for script in (_NO_GC + _COMPILE_LEARNER, _NO_GC + _COMPILE_LISTS)
             ]
 
     def generate(self, name: str, *options: str) -> Path:
