@@ -8,6 +8,7 @@ import pytest
 
 from livefactors import Recommender
 from livefactors.events.batch import Batch
+from livefactors.store.expired import scan_expired
 from livefactors.store.memory import memory_by_part
 from livefactors_worker.sweep import Sweep
 from tests.support.learning import LiveModel
@@ -34,14 +35,35 @@ def test_three_years_of_visitors_and_news_leave_memory_level(tmp_path):
         for year in range(3):
             held = []
             for number in range(52 * year, 52 * (year + 1)):
-                live.learner.learn(batch := week(number))
-                sweep.step(8 * len(batch))
+                live.learner.learn(week(number))
+                sweep.keep_pace()
                 held.append(live.commit().learner.users.nbytes)
             memory = memory_by_part(live.store)
             years.append((sum(memory.values()) - memory["change_logs"], max(held)))
     (first, first_held), _, (last, last_held) = years
     assert last - 2 * 52 * STORIES * 150 < 1.1 * first  # an id takes under 150 bytes
     assert last_held < 1.1 * first_held
+
+
+def test_a_backlog_scans_redis_for_newcomers_and_not_for_events(redis_url, model, monkeypatch):
+    scans = []
+    monkeypatch.setattr(
+        "livefactors_worker.sweep.scan_expired",
+        lambda *args, **named: scans.append(found := scan_expired(*args, **named)) or found,
+    )
+    live = LiveModel(redis_url, model, keep_users="1d")
+    live.learn(Batch.concat([crowd(0), crowd(1), crowd(2)]))
+    sweep = Sweep(live.store, live.learner, visitors=False)
+    for hour in range(20):
+        live.learner.learn(crowd(2 + hour / 24))
+        sweep.keep_pace()
+    assert sweep.is_due()
+    assert not scans
+
+    newcomers = [f"new-{n}" for n in range(300)]
+    live.learner.learn(Batch.of(newcomers, ["tent"] * 300, times=START + 3 * DAY))
+    sweep.keep_pace()
+    assert len(scans) == 1
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Other systems take pages back lazily")

@@ -89,8 +89,10 @@ class CachedModel:
             self._learner.learn_numbered(self._prepared)
         before, self._size = self._size, max(self._learner.pending_bytes, self._loaded)
         self.budget.charge(self._chunk_rows, before, self._size)
+        for sweep in self._sweeps:
+            sweep.keep_pace()
 
-    def sweep(self, keys: int, *, at_rest: bool = False) -> bool:
+    def sweep(self, keys: int, *, at_rest: bool) -> bool:
         """Drop the expired among about this many of Redis's keys. Returns whether any was due."""
         due = [sweep for sweep in self._sweeps if sweep.is_due(at_rest=at_rest)]
         for sweep in due:

@@ -26,8 +26,7 @@ _COMMIT_SECONDS = 0.5
 _JOBS_AHEAD = 3 * 3 + 2
 _CHECK_SECONDS = 1.0
 _REST_SECONDS = 3.0  # with no commit for this long, the stream is at rest
-# How many of Redis's keys are searched for expired users, while a search is due.
-_SWEPT_FOR_AN_EVENT, _SWEPT_AT_A_CHECK = 8, 20_000
+_SWEPT_AT_A_CHECK = 20_000  # of Redis's keys, while a search for expired users is due
 _NO_EVENTS = Batch.of([], [])
 
 
@@ -68,7 +67,6 @@ class LeaderSession:
 
     def _learn(self, chunk: Chunk) -> None:
         self.model.learn()
-        self.model.sweep(_SWEPT_FOR_AN_EVENT * len(chunk.batch))
         self._uncommitted.append(chunk._replace(batch=_NO_EVENTS))
 
     def _commit(self, backlog: bool) -> None:

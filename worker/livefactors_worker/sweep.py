@@ -11,6 +11,8 @@ from livefactors.store.expired import KEYS_A_SCAN, scan_expired
 from livefactors.store.store import Store
 
 _PASSES = 16  # how often a pass starts, in the time for which rows are kept
+# A person has about two keys, so a pass is over before the model has grown by a quarter.
+_KEYS_FOR_A_NEWCOMER = 8
 _MOST_DROPPED = 30_000  # in one step, which bounds its commit
 
 
@@ -20,12 +22,19 @@ class Sweep:
         keep = learner.settings.keep_visitors if visitors else learner.settings.keep_users
         self._gap = seconds(keep) / _PASSES
         self._cursor = self._allowance = 0
+        self._counted = self._stored
         # The cutoffs at which the latest pass began, and the latest that began at rest.
         self._begun = self._begun_at_rest = 0.0
 
     def is_due(self, *, at_rest: bool = False) -> bool:
         since = self._begun_at_rest if at_rest else self._begun and self._begun + self._gap
         return bool(self._cursor or (self._cutoff > since and self._stored))
+
+    def keep_pace(self) -> None:
+        """Look at keys only as fast as the model grows, so that a backlog is hardly slowed."""
+        if self.is_due():
+            self.step(_KEYS_FOR_A_NEWCOMER * max(self._stored - self._counted, 0))
+        self._counted = self._stored
 
     def step(self, keys: int, *, at_rest: bool = False) -> None:
         """Look at about this many more of Redis's keys. Small numbers add up."""
