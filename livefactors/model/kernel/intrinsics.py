@@ -101,8 +101,6 @@ prefetch: Callable[[Array, int], None] = _prefetcher()
 """Start to load `array[position]` into the processor's cache."""
 prefetch_first_stage: Callable[[Array, int], None] = _prefetcher("trend_counts", "interest")
 """The same for those fields of an item's row alone. The rows must not be `with_vectors`."""
-prefetch_factors: Callable[[Array, int], None] = _prefetcher("bias", "factors")
-prefetch_published: Callable[[Array, int], None] = _prefetcher("published")
 prefetch_neighbours: Callable[[Array, int], None] = _prefetcher("pairs", "after")
 move: Callable[[Array, int, int, int], None] = _move
 """`move(array, target, source, count)` copies elements within an array. They may overlap."""

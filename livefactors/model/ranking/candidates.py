@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from numpy import int64, uint64
+from numpy import float32, int64, uint64
 
 from livefactors.jit import Array, Row, inlined
 from livefactors.model.kernel import intrinsics
@@ -39,6 +39,9 @@ ItemScorer = Callable[[RankingModel, Workspace, Row, int], float]
 """Takes an item's row and its number."""
 Scorer = Callable[[RankingModel, Workspace, Array, Array], None]
 """Takes items' numbers, and an array to put their scores in."""
+Scan = Callable[[RankingModel, Workspace, Query, Array, Array, bool], None]
+"""`scan(model, work, query, best, numbers, everything)` fills the heap `best` from `numbers`, or
+from every item, with eligible items that are not candidates yet."""
 
 
 @inlined
@@ -101,12 +104,8 @@ def _first_stage_scores(
         scores[at] += total(vector * item_at(model, numbers[at]).interest)
 
 
-def scanner(score: Scorer) -> Callable[[RankingModel, Workspace, Query, Array, Array, bool], None]:
-    """A compiled `scan(model, work, query, best, numbers, everything)`.
-
-    It fills the heap `best` from `numbers`, or from every item, with eligible items that are not
-    candidates yet.
-    """
+def scanner(score: Scorer) -> Scan:
+    """Scores only the items that are eligible."""
 
     @inlined
     def scan(
@@ -131,6 +130,31 @@ def scanner(score: Scorer) -> Callable[[RankingModel, Workspace, Query, Array, A
                 is_listed = scores[at] > -math.inf
                 block[at] = heap.pack(scores[at], block[at]) if is_listed else heap.EMPTY
             heap.offer_all(best, block)
+
+    return scan
+
+
+def skimmer(score: ItemScorer) -> Scan:
+    """For a score that costs less than the test of eligibility, which few items then reach."""
+
+    @inlined
+    def scan(
+        model: RankingModel,
+        work: Workspace,
+        query: Query,
+        best: Array,
+        numbers: Array,
+        everything: bool,
+    ) -> None:
+        heap.clear(best)
+        count = len(model.items) if everything else len(numbers)
+        bar = -math.inf
+        for left in range(count if len(best) else 0, 0, -1):  # the newest first
+            number = left - 1 if everything else numbers[left - 1]
+            found = float32(score(model, work, item_at(model, number), number))
+            if found >= bar and _is_open(work, query, number):
+                heap.offer(best, found, number)  # type: ignore[arg-type]
+                bar = heap.score_of(best[0]) if heap.is_filled(best[0]) else bar
 
     return scan
 

@@ -6,11 +6,11 @@ All take the same arguments, so that one piece of Python serves them.
 import math
 
 from livefactors.jit import Array, Row, inlined
-from livefactors.model.kernel.intrinsics import prefetch, prefetch_factors, prefetch_published
+from livefactors.model.kernel.intrinsics import prefetch
 from livefactors.model.kernel.rng import fraction, hash64
 from livefactors.model.kernel.vectors import total, with_vectors
 from livefactors.model.ranking import candidates, context, features, heap, network
-from livefactors.model.ranking.candidates import one_by_one, scan_first_stage, scanner
+from livefactors.model.ranking.candidates import one_by_one, scan_first_stage, scanner, skimmer
 from livefactors.model.ranking.tables import MOST_CANDIDATES, Query, RankingModel, Workspace
 
 NEW_ITEM_USERS = 5  # an item is new until this many users have had it
@@ -74,8 +74,8 @@ def _promise(model: RankingModel, work: Workspace, item: Row, number: int) -> fl
 
 
 _scan_ranker = scanner(one_by_one(_ranker_score, prefetch))
-_scan_rating = scanner(one_by_one(_rating_score, prefetch_factors))
-_scan_newness = scanner(one_by_one(_newness, prefetch_published))
+_scan_rating = skimmer(_rating_score)
+_scan_newness = skimmer(_newness)
 _scan_promise = scanner(one_by_one(_promise, prefetch))
 
 
