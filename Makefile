@@ -1,5 +1,6 @@
-# Each target sets up what it needs in .venv. Only Python 3.11 or later must be installed.
-PYTHON ?= python3
+# Each target sets up what it needs in .venv. Only Python 3.14 or later must be installed.
+# The version in .python-version is preferred: it is the newest for which lz4 has a build.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 BIN := .venv/bin
 
 .PHONY: demo test lint bench quality soak
@@ -27,8 +28,8 @@ soak: .venv/has-dev
 	$(BIN)/python -m tests.soak $(ARGS)
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or \
-		sys.exit("Python 3.11 or later is needed. Name one, as in: make PYTHON=python3.13")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 14) or \
+		sys.exit("Python 3.14 or later is needed. Name one, as in: make PYTHON=/path/to/python")'
 	$(PYTHON) -m venv .venv
 
 .venv/has-package: pyproject.toml | $(BIN)/pip

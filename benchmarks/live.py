@@ -37,7 +37,7 @@ from livefactors_producer.synthetic import generate
 RATE = 5000
 
 
-def _traffic(kafka: str, topic: str, workload: Workload, probes: "multiprocessing.Queue") -> None:
+def _traffic(kafka: str, topic: str, workload: Workload, probes: multiprocessing.Queue) -> None:
     """Single calls at a steady rate. Twenty a second are by a new user, who is then looked for."""
     stream = Batch.concat(list(generate(60 * RATE, workload.users, workload.items, seed=1)))
     events = zip(stream.users.to_pylist(), stream.items.to_pylist(), stream.ratings, strict=True)
@@ -52,7 +52,7 @@ def _traffic(kafka: str, topic: str, workload: Workload, probes: "multiprocessin
 
 
 @contextmanager
-def traffic(rig: Rig, topic: str, workload: Workload) -> Iterator["multiprocessing.Queue"]:
+def traffic(rig: Rig, topic: str, workload: Workload) -> Iterator[multiprocessing.Queue]:
     context = multiprocessing.get_context("spawn")
     probes = context.Queue()
     sender = context.Process(target=_traffic, args=(rig.kafka, topic, workload, probes))

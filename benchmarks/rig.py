@@ -52,7 +52,7 @@ class Rig:
         settings = {"kafka": self.kafka, "metrics_port": 0} | settings
         return outside | {f"LIVEFACTORS_{k.upper()}": str(v) for k, v in settings.items()}
 
-    def run(self, *arguments: object, **settings: object) -> "Usage":
+    def run(self, *arguments: object, **settings: object) -> Usage:
         """Run one command to its end."""
         with (self.folder / "log").open("w+") as log:
             began = time.perf_counter()
@@ -100,7 +100,7 @@ class Rig:
             yield server.url
 
     @contextmanager
-    def worker(self, *arguments: object, **settings: object) -> Iterator["Worker"]:
+    def worker(self, *arguments: object, **settings: object) -> Iterator[Worker]:
         port = free_port()
         process = tether.spawn(
             self.command("worker", *arguments),

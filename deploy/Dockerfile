@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t livefactors:0.2.0 .
-FROM python:3.13-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY livefactors livefactors
@@ -8,7 +8,7 @@ COPY worker worker
 RUN python -m venv /opt/livefactors
 RUN /opt/livefactors/bin/pip install --no-cache-dir .
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --create-home livefactors
 COPY --from=build /opt/livefactors /opt/livefactors
 # numba keeps its compiled code in /tmp, so the rest of the file system can be read-only.

@@ -9,7 +9,7 @@ import types
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -17,7 +17,6 @@ from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock as _compiling
 from numpy.typing import NDArray
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Row = Any
 """One row of a structured array. In compiled code its fields are attributes."""
 Array = Any
@@ -32,7 +31,9 @@ os.register_at_fork(
 )
 
 
-def compiled(function: Function, layout: str = "", **options: bool) -> Function:
+def compiled[Function: Callable[..., Any]](
+    function: Function, layout: str = "", **options: bool
+) -> Function:
     """Compile on first call, keep the code on disk, and run it without the GIL.
 
     numba's cache watches only the function's own file, and can give two row layouts one symbol.
@@ -54,7 +55,7 @@ def entry_point(function: Callable[..., Any], layout: str = "") -> Callable[...,
     return compiled(function, layout, **_NO_RUNTIME)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that allocates nothing, and becomes part of its caller's machine code."""
     options = {"forceinline": True, "no_cpython_wrapper": True, "error_model": "numpy"}
     return cast(Function, numba.njit(**options, **_NO_RUNTIME)(function))

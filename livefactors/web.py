@@ -25,7 +25,7 @@ def tls_context(prefix: str, ca_file: str | None, certificate_file: str | None) 
         raise LivefactorsError(
             f"Cannot load {prefix}-ca-file or {prefix}-certificate-file as PEM: {error}."
         ) from None
-    # Python 3.13 refuses an authority made by plain `openssl req -x509`. Other clients take it.
+    # Python refuses an authority made by plain `openssl req -x509`. Other clients take it.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return context
 

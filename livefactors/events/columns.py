@@ -19,7 +19,7 @@ def as_texts(values: list[Any]) -> pa.StringArray:
         return pa.nulls(len(values), pa.string())
     try:
         return pa.array(values, pa.string())
-    except (pa.ArrowInvalid, pa.ArrowTypeError):
+    except pa.ArrowInvalid, pa.ArrowTypeError:
         with suppress(pa.ArrowException, OverflowError):
             if (numbers := pa.array(values)).type == pa.int64():
                 return numbers.cast(pa.string())
@@ -45,7 +45,7 @@ def as_numbers(values: list[Any], parse: Callable[[str], float]) -> NDArray[np.f
         return np.full(len(values), np.nan)
     try:
         numbers = pa.array(values, pa.float64())
-    except (pa.ArrowInvalid, pa.ArrowTypeError):
+    except pa.ArrowInvalid, pa.ArrowTypeError:
         read = [
             None if value in (None, "") else parse(value) if type(value) is str else float(value)
             for value in values

@@ -36,7 +36,7 @@ class Decoded(NamedTuple):
     """The position of each row's record. None if each record has one row."""
 
     @classmethod
-    def concat(cls, parts: Sequence["Decoded"]) -> "Decoded":
+    def concat(cls, parts: Sequence[Decoded]) -> Decoded:
         if len(parts) == 1:
             return parts[0]
         errors: dict[int, str] = {}
@@ -61,7 +61,7 @@ class Decoded(NamedTuple):
             keys = keys.filter(np.diff(self.records, prepend=-1) > 0)
         return list(keys.cast(pa.binary()).to_pylist())
 
-    def between(self, start: int, stop: int) -> "Decoded":
+    def between(self, start: int, stop: int) -> Decoded:
         """The rows of the records from position `start` up to `stop`."""
         records = self.records
         if records is not None:

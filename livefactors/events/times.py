@@ -69,7 +69,7 @@ def read_date(text: str) -> float:
     try:
         moment = _moment(text.strip())
         seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    except (ValueError, KeyError, OverflowError, OSError):
+    except ValueError, KeyError, OverflowError, OSError:
         return math.inf
     return seconds if EARLIEST_TIME <= seconds <= LATEST_TIME else math.inf
 

@@ -33,7 +33,7 @@ _YES_OR_NO = {"true", "false", "yes", "no", "0", "1"}
 _DESCRIBED = r',"title":|":\[?"[^-\d]'  # fields with a title or a word, which totals lack
 
 
-def read_items(paths: Sequence[str | Path], settings: FileSettings | None = None) -> "ItemFiles":
+def read_items(paths: Sequence[str | Path], settings: FileSettings | None = None) -> ItemFiles:
     """Read a catalogue from any files that `read_events` can open.
 
     Bad rows are left out. They are in `.reading`, for the caller to act on.

@@ -31,7 +31,7 @@ def read_events(
     paths: Sequence[str | Path],
     settings: FileSettings | None = None,
     types: TypeSettings | None = None,
-) -> "EventFiles":
+) -> EventFiles:
     """Read files, folders of part files, or `-` for standard input, as one stream.
 
     Bad rows are left out. They and any doubts are in `.reading`, for the caller to act on.

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, SupportsInt
 
 from livefactors.errors import printable
 
@@ -36,7 +36,7 @@ class Reading:
     def add_layout(self, file: str, layout: str) -> None:
         self.layouts.setdefault(layout, []).append(file)
 
-    def note(self, what: str, rows: int) -> None:
+    def note(self, what: str, rows: SupportsInt) -> None:
         if rows:
             self.notes[what] += int(rows)
 

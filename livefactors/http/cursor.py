@@ -23,7 +23,7 @@ class Cursor:
         try:
             self._packed = base64.b64decode(text + "==", b"-_") if text else b""
             self.shown = struct.unpack(f"<{len(self._packed) // 4}I", self._packed)
-        except (ValueError, struct.error):
+        except ValueError, struct.error:
             raise RequestError(400, "The cursor is not one that an answer gave.") from None
         if len(self.shown) >= MAX_SHOWN:
             raise RequestError(400, f"Paging ends after {MAX_SHOWN:,} items. Narrow the list.")

@@ -175,6 +175,6 @@ async def _body(request: Request, headers: Headers) -> bytes:
                 body += chunk
                 if len(body) > schema.MAX_BODY_BYTES:
                     raise too_large
-    except (TimeoutError, ClientDisconnect):
+    except TimeoutError, ClientDisconnect:
         raise RequestError(408, f"The body did not arrive within {BODY_SECONDS} s.") from None
     return bytes(body)

@@ -115,7 +115,7 @@ class Group:
                     "--takeover-seconds is outside the broker's group.min.session.timeout.ms "
                     "and group.max.session.timeout.ms."
                 )
-            except (errors.InconsistentGroupProtocolError, errors.InvalidGroupIdError):
+            except errors.InconsistentGroupProtocolError, errors.InvalidGroupIdError:
                 self.failure = LivefactorsError(
                     f"Kafka refuses the group {self._options['group_id']!r}: another application "
                     "may be using it. Name one of its own with --kafka-group."

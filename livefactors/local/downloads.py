@@ -17,7 +17,7 @@ import platformdirs
 from livefactors.errors import LivefactorsError
 from livefactors.local.settings import MirrorSettings
 
-JAVA = "openjdk 21.*"
+JAVA = "openjdk 25.*"
 REDIS = "redis-server 8.*"
 PROMETHEUS = "prometheus"
 KAFKA_VERSION = "4.3.2"

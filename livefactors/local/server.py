@@ -94,7 +94,7 @@ def running_in(folder: Path) -> psutil.Process | None:
     try:
         process = psutil.Process(int((folder / "pid").read_text()))
         return process if folder.samefile(process.cwd() or "/") else None
-    except (OSError, ValueError, psutil.Error):
+    except OSError, ValueError, psutil.Error:
         return None
 
 

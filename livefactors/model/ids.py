@@ -72,7 +72,7 @@ class Ids:
         texts: list[str] = self._take(numbers).to_numpy(zero_copy_only=False).tolist()
         return texts
 
-    def only(self, numbers: NDArray[np.integer], kinds: Kinds | None = None) -> "Ids":
+    def only(self, numbers: NDArray[np.integer], kinds: Kinds | None = None) -> Ids:
         """These ids alone, which are of those kinds, numbered afresh."""
         kept = Ids()
         for start in range(0, len(numbers), 1 << 16):

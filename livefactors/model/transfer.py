@@ -34,7 +34,7 @@ class UserRows:
     """How many entries are stored already, and come before each user's part; or `REPLACED`."""
     are_visitors: bool = False
 
-    def __getitem__(self, users: slice) -> "UserRows":
+    def __getitem__(self, users: slice) -> UserRows:
         bounds = np.concatenate([[0], self.history_ends])
         first, entries = bounds[users.start], slice(bounds[users.start], bounds[users.stop])
         return UserRows(
@@ -48,7 +48,7 @@ class UserRows:
         )
 
     @staticmethod
-    def concat(parts: list["UserRows"]) -> "UserRows":
+    def concat(parts: list[UserRows]) -> UserRows:
         if len(parts) == 1:
             return parts[0]
         lengths = [np.diff(part.history_ends, prepend=0) for part in parts]

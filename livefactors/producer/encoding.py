@@ -187,7 +187,7 @@ def checked_time(value: Time) -> float:
 def _number(value: float) -> float:
     try:
         return math.nan if isinstance(value, str | bytes | bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return math.nan
 
 

@@ -93,7 +93,7 @@ class Cache:
             try:
                 with self._request_budget.spending(time.monotonic):
                     self._refresh(layout, ROWS_A_REQUEST)
-            except (follow.TooManyRowsError, UnavailableError):
+            except follow.TooManyRowsError, UnavailableError:
                 self.behind = True
                 if wake := self._wake:
                     wake.set()

@@ -6,7 +6,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from livefactors.errors import LivefactorsError
 from livefactors.store.aliases import POLL_SECONDS, Alias, read_alias
@@ -18,16 +18,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("livefactors")
 
-Answer = TypeVar("Answer")
-
 
 class Routes(NamedTuple):
     alias: Alias
-    arms: dict[str, "Recommender"]
+    arms: dict[str, Recommender]
 
 
 class AliasFollower:
-    def __init__(self, store: Store, open_model: Callable[[str], "Recommender"]) -> None:
+    def __init__(self, store: Store, open_model: Callable[[str], Recommender]) -> None:
         self._store, self._open = store, open_model
         self._routes = Routes(Alias({}), {})
         renew_now_and_after_fork(self)
@@ -54,7 +52,7 @@ class AliasFollower:
             self._start()
         return self._routes
 
-    def arm(self, person: str | None) -> "Recommender":
+    def arm(self, person: str | None) -> Recommender:
         alias, arms = self.routes
         arm = arms[alias.arm(person)]
         if self._switching and not arm._is_there():  # dropped before its successor is warm
@@ -62,8 +60,8 @@ class AliasFollower:
             return arms[alias.arm(person)]
         return arm
 
-    def in_arms(
-        self, users: Sequence[str], ask: Callable[["Recommender", list[int]], list[Answer]]
+    def in_arms[Answer](
+        self, users: Sequence[str], ask: Callable[[Recommender, list[int]], list[Answer]]
     ) -> list[Answer]:
         """An answer for each user, in order. `ask` gets each arm, and its users' positions."""
         positions: dict[Recommender, list[int]] = defaultdict(list)

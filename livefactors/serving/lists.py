@@ -61,7 +61,7 @@ class ListServer:
         self,
         users: list[str],
         asked: Asked,
-        make: Callable[["_Call", list[Profile]], list[list[Scored]]],
+        make: Callable[[_Call, list[Profile]], list[list[Scored]]],
     ) -> list[list[Scored]]:
         for latest in (False, True):
             profiles, replica = self._read(users, latest=latest)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import batched
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from livefactors.events.ids import Id
@@ -74,7 +75,7 @@ class Recommender:
         """The name that this was opened with."""
         return self._store.name
 
-    def arm(self, user: Id | None = None, visitor: Id | None = None) -> "Recommender":
+    def arm(self, user: Id | None = None, visitor: Id | None = None) -> Recommender:
         """The reader of the model that serves this person: itself, unless it reads an alias.
 
         With neither a user nor a visitor, it is the arm with the largest share.
@@ -131,8 +132,8 @@ class Recommender:
                 [user for user, _ in checked],
                 lambda arm, rows: arm.predict_many(checked[row] for row in rows),
             )
-        for at in range(0, len(checked), _PAIRS_A_READ):
-            users, items = zip(*checked[at : at + _PAIRS_A_READ], strict=True)
+        for some in batched(checked, _PAIRS_A_READ, strict=False):
+            users, items = zip(*some, strict=True)
             ratings += score.predict(*self._reader.pairs(users, items)).tolist()
         return ratings
 
@@ -342,7 +343,7 @@ class Recommender:
         return name if name and self.estimate(name, "").known_user else anonymous
 
     @property
-    def _lists(self) -> "ListServer":
+    def _lists(self) -> ListServer:
         """Made at first use, so that a process that only predicts never loads numba."""
         if self._alias:
             return self.arm()._lists

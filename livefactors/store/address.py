@@ -53,7 +53,7 @@ def parse_address(url: str) -> Address:
             for seed in seeds
         ]
         ConnectionPool(**seeds[0]).make_connection()  # refuses options that it does not know
-    except (ValueError, TypeError, exceptions.RedisError):
+    except ValueError, TypeError, exceptions.RedisError:
         raise LivefactorsError(
             "--redis is not a Redis URL. Write redis://[user:password@]host:port[/db], rediss:// "
             "for TLS, or redis+sentinel://host:port,host:port/service. Percent-encode a password."

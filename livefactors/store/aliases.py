@@ -29,7 +29,7 @@ class Alias(msgspec.Struct, frozen=True):
     """Each arm's share of the users, the largest first. They add up to 1."""
 
     @classmethod
-    def of(cls, weights: dict[str, float]) -> "Alias":
+    def of(cls, weights: dict[str, float]) -> Alias:
         total = sum(weights.values())
         ranked = sorted(weights.items(), key=lambda pair: -pair[1])
         return cls({name: weight / total for name, weight in ranked})

@@ -1,6 +1,6 @@
 """Items' fields in Redis: one JSON object for each item, and the set of all names ever held."""
 
-from itertools import chain
+from itertools import batched, chain
 
 from livefactors.model.transfer import FieldRows
 from livefactors.store.keys import Keys
@@ -13,9 +13,8 @@ _ITEMS_A_COMMAND = 2000
 
 def add_fields(transaction: Transaction, keys: Keys, rows: FieldRows) -> None:
     """Queue the fields, and the changes of availability that come with them."""
-    for at in range(0, len(rows.ids), _ITEMS_A_COMMAND):
-        names = [keys.fields + item for item in rows.ids[at : at + _ITEMS_A_COMMAND]]
-        pairs = list(zip(names, rows.encoded[at : at + _ITEMS_A_COMMAND], strict=True))
+    named = zip((keys.fields + item for item in rows.ids), rows.encoded, strict=True)
+    for pairs in batched(named, _ITEMS_A_COMMAND, strict=False):
         if written := [(name, value) for name, value in pairs if value is not None]:
             transaction.add("MSET", *chain.from_iterable(written))  # type: ignore[arg-type]
         if deleted := [name for name, value in pairs if value is None]:

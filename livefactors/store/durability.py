@@ -36,7 +36,7 @@ def durably(store: Store, warn: Warn) -> Iterator[None]:
         yield
         try:
             client.eval(_WRITE, 1, store.keys.barrier)
-        except (exceptions.ConnectionError, exceptions.ReadOnlyError):
+        except exceptions.ConnectionError, exceptions.ReadOnlyError:
             raise UnavailableError(
                 "Redis restarted or failed over, and may have lost the change. "
                 "Run the command again."

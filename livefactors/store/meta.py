@@ -3,7 +3,7 @@
 import secrets
 import uuid
 from collections.abc import Iterable, Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import msgspec
 import numpy as np
@@ -26,8 +26,6 @@ READER_FIELDS = {
     ),
 }
 """The private fields that `Recommender` uses."""
-
-Members = TypeVar("Members")
 
 
 class Field(msgspec.Struct):
@@ -100,7 +98,7 @@ class _Versions(msgspec.Struct):
     private_version: int = PRIVATE_VERSION
 
 
-def decode(stored: bytes, members: type[Members]) -> Members:
+def decode[Members](stored: bytes, members: type[Members]) -> Members:
     """Those members of a meta key, which must be in a known format."""
     try:
         _check("format", msgspec.json.decode(stored, type=_Versions).format, FORMAT)

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import hiredis
 from redis import ConnectionPool, Redis, exceptions
@@ -16,7 +16,6 @@ OLDEST_REDIS = (7, 2)
 _SENTINEL_SECONDS = 0.5  # a Sentinel that takes longer is passed over for the next
 
 Options = dict[str, Any]
-Answer = TypeVar("Answer")
 
 
 class _UnknownServiceError(exceptions.RedisError):
@@ -76,7 +75,7 @@ class RedisPrimary:
             connection.send_packed_command([hiredis.pack_command(("MGET", *keys))])  # type: ignore[arg-type]
             try:
                 values: list[Any] = connection.read_response()
-            except (exceptions.TryAgainError, exceptions.AskError):
+            except exceptions.TryAgainError, exceptions.AskError:
                 values = self._get_from_moving_slot(keys)
         except exceptions.RedisError as error:
             self.close()
@@ -134,7 +133,7 @@ class RedisPrimary:
                 ) from None
             return client
 
-    def _ask_in_turn(self, ask: Callable[[Options], Answer]) -> Answer:
+    def _ask_in_turn[Answer](self, ask: Callable[[Options], Answer]) -> Answer:
         failures = []
         for seed in self._seeds:
             try:

@@ -7,6 +7,7 @@ has a version and a change log of its own, and leaves the token alone.
 
 import secrets
 from collections.abc import Iterator, Sequence
+from itertools import batched
 from typing import Any
 
 import msgspec
@@ -92,8 +93,7 @@ def _add_reason(
 
 def _arguments(keys: Keys, reason: int, items: Sequence[str], *, hide: bool) -> Iterator[list[Any]]:
     names = keys.meta, keys.retired, keys.unavailable, keys.retired_version, keys.retired_changes
-    for at in range(0, len(items), _IDS_A_COMMAND):
-        some = items[at : at + _IDS_A_COMMAND]
+    for some in batched(items, _IDS_A_COMMAND, strict=False):
         length = log_length(sum(map(len, some)) + 3 * len(some))
         yield [len(names), *names, reason, "hide" if hide else "show", new_version(), length, *some]
 

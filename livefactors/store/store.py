@@ -1,7 +1,7 @@
 """Reads one model from Redis."""
 
 from collections.abc import Iterator, Sequence
-from itertools import compress
+from itertools import batched, compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -138,8 +138,8 @@ class Store:
     def read(self, prefix: str, ids: Sequence[str]) -> list[Any]:
         """Each id's value or None, a few thousand at a time so that other readers get a turn."""
         values = []
-        for at in range(0, len(ids), _KEYS_A_READ):
-            values += self.primary.mget(*[prefix + name for name in ids[at : at + _KEYS_A_READ]])
+        for some in batched(ids, _KEYS_A_READ, strict=False):
+            values += self.primary.mget(*[prefix + name for name in some])
         return values
 
     def users(self, ids: list[str], rows: RowFormat, visitors: bool = False) -> UserRows:
@@ -151,7 +151,7 @@ class Store:
         sizes, rest = np.divmod(np.fromiter(map(len, histories), np.int64), HISTORY_ENTRY.itemsize)
         if rest.any():
             raise self.damaged()
-        usages = map(padded_usages, compress(values[2::3], found), sizes.tolist())
+        usages = map(padded_usages, compress(values[2::3], found), sizes.tolist(), strict=False)
         return UserRows(
             list(compress(ids, found)),
             as_rows(list(filter(None, found)), rows.user),

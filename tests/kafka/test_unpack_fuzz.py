@@ -61,7 +61,7 @@ def fuzz(rounds):
         )
         try:
             found = read(first + middle + last, rng.choice([1, 1 << 20]))
-        except (CorruptRecordError, LivefactorsError):
+        except CorruptRecordError, LivefactorsError:
             assert harmed, seed
             outcomes["refused"] += 1
         except Exception as error:

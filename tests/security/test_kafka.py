@@ -178,7 +178,7 @@ def test_a_producer_keeps_to_a_brokers_limit_on_requests(broker, topic):
 
 
 def test_an_authority_from_plain_openssl_is_trusted(tmp_path, monkeypatch):
-    """It has no key usage, which the default context of Python 3.13 insists on."""
+    """It has no key usage, which Python's default context insists on."""
 
     def openssl(arguments):
         subprocess.run(["openssl", *arguments.split()], cwd=tmp_path, check=True)

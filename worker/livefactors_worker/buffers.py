@@ -32,7 +32,7 @@ class Span:
         """Which rows are the first of their record."""
         return np.concatenate([[True], self.offsets[1:] != self.offsets[:-1]])
 
-    def __getitem__(self, rows: slice) -> "Span":
+    def __getitem__(self, rows: slice) -> Span:
         columns = self.statuses, self.offsets, self.sent, self.merge_times
         return Span(self.batch[rows], *(column[rows] for column in columns))  # type: ignore[arg-type]
 

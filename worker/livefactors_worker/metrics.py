@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from livefactors.events.attribution import Origin, OriginLabels
 from livefactors.events.partition import Partition
@@ -27,10 +27,10 @@ class Histogram:
         self.bounds = np.array(bounds, np.float64)
         self.totals = np.zeros(len(bounds) + 1, np.int64), 0.0
 
-    def observe(self, values: ArrayLike) -> None:
+    def observe(self, values: NDArray[np.number]) -> None:
         counts, total = self.totals
         counts = counts + np.bincount(self.bounds.searchsorted(values), minlength=len(counts))
-        self.totals = counts, total + float(np.sum(values))
+        self.totals = counts, total + float(values.sum())
 
 
 class LastCommit(NamedTuple):
@@ -84,7 +84,7 @@ class Metrics:
         self.stored = LastCommit(shared, progress, now := time.time())
         times = np.concatenate([[], *(column for chunk in sent for column in chunk.values())])
         self.latency.observe(np.maximum(now - times, 0))
-        self.batch_size.observe([len(times)])
+        self.batch_size.observe(np.array([len(times)]))
         for chunk in sent:
             for partition, column in chunk.items():
                 self._current_at[partition] = float(column[-1])

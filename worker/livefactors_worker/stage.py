@@ -1,9 +1,6 @@
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVarTuple
-
-Args = TypeVarTuple("Args")
 
 
 class Stage:
@@ -14,7 +11,9 @@ class Stage:
         self._jobs: deque[Future[None]] = deque([self._thread.submit(lambda: None)] * depth, depth)
         self._failure: BaseException | None = None
 
-    def run(self, job: Callable[[*Args], None], *args: *Args, background: bool = True) -> None:
+    def run[*Args](
+        self, job: Callable[[*Args], None], *args: *Args, background: bool = True
+    ) -> None:
         """Queue a job once fewer than `depth` are unfinished, or do it here once none is."""
         if background:
             self._jobs[0].result()

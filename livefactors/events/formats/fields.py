@@ -44,7 +44,7 @@ class Field(NamedTuple):
     get: Callable[[Column], Column]
     """From the objects that hold the field to its values, with None where it is absent."""
     may_be_list: bool
-    content: "str | list[Field]"
+    content: str | list[Field]
     """The role that its values play, or the mapped fields inside them."""
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib.resources import files
 from itertools import islice, takewhile
-from typing import Any, TypeVar
+from typing import Any
 
 from starlette.responses import Response
 
@@ -34,8 +34,6 @@ _PAGE_HEADERS = {
     "referrer-policy": "no-referrer",
     "cache-control": "no-cache",
 }
-
-Entry = TypeVar("Entry")
 
 
 def pages() -> dict[str, Callable[[], Response]]:
@@ -135,6 +133,6 @@ class _Curve:
             self.samples, self._seconds_apart = self.samples[::2], 2 * self._seconds_apart
 
 
-def _briefly(entries: Iterator[Entry]) -> Iterator[Entry]:
+def _briefly[Entry](entries: Iterator[Entry]) -> Iterator[Entry]:
     deadline = time.monotonic() + SEARCH_SECONDS
     yield from takewhile(lambda _: time.monotonic() < deadline, entries)

@@ -160,7 +160,7 @@ class RankingModel(NamedTuple):
     @classmethod
     def of(
         cls, globals_: RowArray, items: RowArray, ranker: RowArray, tag_index: Array
-    ) -> "RankingModel":
+    ) -> RankingModel:
         blank = np.zeros(1, items.dtype)
         return cls(globals_, items, blank, ranker["layers"][0], ranker["sampler"], tag_index)
 
@@ -200,7 +200,7 @@ class Workspace(NamedTuple):
     scores: Array
 
     @classmethod
-    def sized(cls, factors: int, items: int, named: int, length: int) -> "Workspace":
+    def sized(cls, factors: int, items: int, named: int, length: int) -> Workspace:
         """For lists of up to `length` items, whose history and request name `named` items."""
         entries = named + 2 * CONTEXT_ITEMS * (NEIGHBOURS + ITEM_TAGS) + 2 * POOL
         length += MOST_CANDIDATES
