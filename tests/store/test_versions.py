@@ -17,34 +17,39 @@ COUNTS = ("events", "ratings", "clicks", "users", "items", "rejected", "rmse", "
 
 
 def assert_answers_as_the_release(url, model, kind):
+    """Returns the predictions, which on one machine must be the same to the bit."""
     given, reader = release.answers(kind), Recommender(url, model)
-    pairs = [(user, item) for user, item, _ in given["ratings"]]
-    assert reader.predict_many(pairs) == [rating for *_, rating in given["ratings"]]
+    predictions = reader.predict_many([(user, item) for user, item, _ in given["ratings"]])
+    # numpy's float32 rounding depends on the processor, in the release too.
+    assert predictions == pytest.approx([rating for *_, rating in given["ratings"]], abs=1e-7)
     for user, best in given["lists"].items():
         items, scores = zip(*reader.recommend(user), strict=True)
         assert list(items) == [item for item, _ in best]
         assert scores == pytest.approx([score for _, score in best], abs=1e-4)
     assert not reader.estimate("anime-fan-1", "scifi-1").known_user
     assert not reader.estimate("scifi-fan-1", "scifi-1").fallback
+    return predictions
 
 
 @each_kind
 def test_the_releases_model_is_served_and_described_as_it_is(cli, redis_url, model, kind):
     release.restore(redis_url, model, kind)
     before = contents(store := Store(StoreSettings(redis_url, model)))
-    assert_answers_as_the_release(redis_url, model, kind)
+    predictions = assert_answers_as_the_release(redis_url, model, kind)
     status, then = cli.json("status", check=False), release.answers(kind)["status"]
     assert {key: status[key] for key in COUNTS} == {key: then[key] for key in COUNTS}
     cli("export", "copy")
     assert contents(store) == before
     cli("import", "copy", "--model", f"{model}-copy")
-    assert_answers_as_the_release(redis_url, f"{model}-copy", kind)
+    assert assert_answers_as_the_release(redis_url, f"{model}-copy", kind) == predictions
 
 
 @each_kind
 def test_the_releases_export_gives_the_rows_that_its_redis_held(cli, redis_url, model, kind):
     cli("import", release.FIXTURES / kind / "export")
-    assert_answers_as_the_release(redis_url, model, kind)
+    release.restore(redis_url, original := f"{model}-original", kind)
+    predictions = assert_answers_as_the_release(redis_url, original, kind)
+    assert assert_answers_as_the_release(redis_url, model, kind) == predictions
     imported = contents(Store(StoreSettings(redis_url, model)))
     for name, (_, values) in release.stored_keys(kind).items():
         if name.startswith(("user:", "item:", "history:")):
@@ -56,13 +61,14 @@ def test_the_releases_export_gives_the_rows_that_its_redis_held(cli, redis_url, 
 @each_kind
 def test_a_worker_migrates_the_releases_model_and_carries_on(cli, redis_url, model, kind):
     release.restore(redis_url, model, kind)
+    predictions = assert_answers_as_the_release(redis_url, model, kind)
     cli("produce", "-", input="user,item,type\nnobody,nothing,view\n")
     cli("worker", "--until-caught-up", "--types", "view=ignore")
     meta = json.loads(redis.Redis.from_url(redis_url).get(f"{{{model}}}:meta"))
     assert (meta["format"], meta["private_version"]) == (1, 2)
     assert meta["fields"] == json.loads(release.stored_keys(kind)["meta"][1][0])["fields"]
     assert "salt" not in meta  # which is what makes a released worker refuse it
-    assert_answers_as_the_release(redis_url, model, kind)
+    assert assert_answers_as_the_release(redis_url, model, kind) == predictions
 
     cli("produce", "-", input=release.later_events())
     cli("worker", "--until-caught-up")
