@@ -5,6 +5,7 @@ import hashlib
 import logging
 import os
 import re
+import threading
 import types
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -59,6 +60,15 @@ def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that allocates nothing, and becomes part of its caller's machine code."""
     options = {"forceinline": True, "no_cpython_wrapper": True, "error_model": "numpy"}
     return cast(Function, numba.njit(**options, **_NO_RUNTIME)(function))
+
+
+def load_numba_meanwhile() -> None:
+    """Its first call takes a third of a second, which another core can spend as files are read."""
+    threading.Thread(target=entry_point(_nothing), name="numba").start()
+
+
+def _nothing() -> None:
+    pass
 
 
 def read_only(buffer: Any, kind: type[np.generic] = np.uint8) -> NDArray[Any]:

@@ -17,6 +17,7 @@ from livefactors.errors import LivefactorsError
 from livefactors.events.settings import TypeSettings
 from livefactors.files.events import EventFiles
 from livefactors.files.settings import FileSettings
+from livefactors.jit import load_numba_meanwhile
 from livefactors.model.learner import Learner
 from livefactors.model.settings import ModelSettings
 from livefactors.offline.evaluation.holdout import evaluate_holdout, split
@@ -82,6 +83,7 @@ def command(
         from livefactors.offline.evaluation.plot import check_path, draw  # slow to import
 
         check_path(plot)
+    load_numba_meanwhile()
     with ExitStack() as stack:
         items = stack.enter_context(open_items(item_paths, file))
         files, *tests = [

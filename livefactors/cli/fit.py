@@ -16,6 +16,7 @@ from livefactors.cli.reading import (
 from livefactors.events.settings import StartSettings, TypeSettings
 from livefactors.files.events import EventFiles
 from livefactors.files.settings import FileSettings
+from livefactors.jit import load_numba_meanwhile
 from livefactors.model.settings import ModelSettings
 from livefactors.offline.fit import fit
 from livefactors.offline.settings import TrainingSettings
@@ -57,6 +58,7 @@ def command(
     start_time = start.start_time()
     with managed(where) as store:
         check_free(store)  # before a long read
+        load_numba_meanwhile()
         with (
             open_items(item_paths, file) as items,
             open_events(paths, file, types, confirm_guess=True, yes=yes) as files,

@@ -1,5 +1,7 @@
 """The `livefactors` command. A subcommand's module is imported only when it runs."""
 
+import atexit
+import gc
 import importlib
 import logging
 import sys
@@ -74,6 +76,7 @@ def livefactors() -> None:
 def main() -> None:
     # The client logs each retry. What a person needs to know is raised as an error instead.
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
+    atexit.register(gc.freeze)  # or Python's last collections walk all of numba
     try:
         livefactors(prog_name="livefactors")
     except (LivefactorsError, OSError) as error:
