@@ -24,11 +24,12 @@ PROBES = 10_000
 
 def ratings(alone: bool) -> None:
     peers = {} if alone else _rivals().RATING
-    table("RMSE", "Stream", "livefactors", *peers)
+    table("RMSE", "Stream", "livefactors", "Standard error", *peers)
     for name, events in _streams():
         if rated := events[~np.isnan(events.ratings)]:
             best = [np.nanmin(list(peer(rated))) for peer in peers.values()]
-            row(name, *(f"{error:.4f}" for error in [measures(events, 0)["rmse"], *best]))
+            ours = measures(events, 0)
+            row(name, *(f"{error:.4f}" for error in [ours["rmse"], ours["rmse_se"], *best]))
 
 
 def lists(alone: bool) -> None:
