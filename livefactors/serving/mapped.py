@@ -25,7 +25,8 @@ class MappedArray:
         size = (count + count // 2) * self._row.itemsize
         try:
             self._memory.resize(size)
-        except BufferError, SystemError:  # an array still points into it, or this is not Linux
+        except BufferError, SystemError, AttributeError:
+            # An array still points into it, or this is not Linux.
             old, self._memory = self._memory, _new_map(size)
             self._memory[: len(old)] = old
 
