@@ -151,7 +151,7 @@ class Store:
         sizes, rest = np.divmod(np.fromiter(map(len, histories), np.int64), HISTORY_ENTRY.itemsize)
         if rest.any():
             raise self.damaged()
-        usages = map(padded_usages, compress(values[2::3], found), sizes.tolist(), strict=False)
+        usages = map(padded_usages, compress(values[2::3], found), sizes.tolist(), strict=True)
         return UserRows(
             list(compress(ids, found)),
             as_rows(list(filter(None, found)), rows.user),
